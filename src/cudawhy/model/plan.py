@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple, Optional
 
 from cudawhy.model.evidence import Command
 
-Assurance = Literal["predicted", "resolved", "rechecked", "verified"]
+Assurance = Literal["predicted", "resolved", "imported", "rechecked", "verified"]
 # Who changes the environment. "nobody": every step is the user's to run.
 Owner = Literal["pip", "uv", "uv-project", "conda", "nobody"]
 

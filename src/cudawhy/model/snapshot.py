@@ -8,6 +8,7 @@ from cudawhy.model.event import Event
 from cudawhy.model.evidence import Command, Origin, Unknown
 from cudawhy.model.host import Host
 from cudawhy.model.image import ImageFacts
+from cudawhy.model.installed import Installed
 from cudawhy.model.job import Job
 from cudawhy.model.lock import LockFacts
 from cudawhy.model.log import Log
@@ -68,6 +69,7 @@ class Snapshot(NamedTuple):
     log: Optional[Log] = None
     in_notebook: bool = False  # its interpreter is the kernel of the notebook that asks
     lock: Optional[LockFacts] = None
+    installed: tuple[Installed, ...] = ()  # every distribution; empty where they were not listed
 
     @property
     def events(self) -> tuple[Event, ...]:
@@ -93,6 +95,9 @@ class Snapshot(NamedTuple):
 
     def package(self, name: str) -> Optional[Package]:
         return _INDEX.of(self.packages).get(name)
+
+    def distribution(self, name: str) -> Optional[Installed]:
+        return next((found for found in self.installed if found.name == name), None)
 
     def entries_of(self, variable: str) -> list[str]:
         """Those of a search path, as they were written."""

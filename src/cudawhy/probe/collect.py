@@ -15,6 +15,7 @@ from .machine import deadline
 from .machine.libraries import NIXOS_FOLDER
 from .machine.values import Progress
 from .python import interpreter
+from .python.inventory import inventory, roles
 from .python.layout import Python, python_from_files, unused_site
 from .python.locate import find_interpreter, on_path
 from .python.packages import PackageReader
@@ -90,6 +91,7 @@ def _add_environment(
     reader = PackageReader(stack, arch)
     packages = reader.read()
     snapshot["packages"] = packages
+    snapshot["installed"] = inventory(stack, roles(stack, {p["name"] for p in packages}))
     snapshot["unknowns"] += _unreadable(stack, packages)
     snapshot["packages_complete"] = not any(folder in files.unreadable for folder in python.path)
     snapshot["unknowns"] += _out_of_reach(files, python)

@@ -49,6 +49,7 @@ class Distribution:
         self.editable = False
         self.hides: List[Distribution] = []
         self._listing: Optional[Tuple[NativeFiles, List[str]]] = None
+        self._metadata: Optional[Tuple[Optional[str], List[str]]] = None
 
     def _read(self, name: str) -> Optional[str]:
         return self._files.text(join(self.info, name)) if self.info else None
@@ -128,6 +129,21 @@ class Distribution:
 
     def metadata(self) -> Tuple[Optional[str], List[str]]:
         """The version and the requirements; no version where the metadata is unreadable."""
+        if self._metadata is None:
+            path = join(self.info, "METADATA")
+            self._metadata = self._cache.get(f"metadata {path}", [path], self._read_metadata)
+        return self._metadata[0], list(self._metadata[1])
+
+    @property
+    def stated_version(self) -> str:
+        return self.metadata()[0] or self.version
+
+    @property
+    def requirements(self) -> List[str]:
+        """Those that hold with no extra."""
+        return [line for line in self.metadata()[1] if "extra" not in line.partition(";")[2]]
+
+    def _read_metadata(self) -> Tuple[Optional[str], List[str]]:
         text = self._read("METADATA") or self._read("PKG-INFO") or self._files.text(self.info) or ""
         version, requires = None, []
         for line in text.replace("\r\n", "\n").partition("\n\n")[0].splitlines():
