@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Literal, NamedTuple, Optional
+from typing import Generic, Literal, NamedTuple, Optional, TypeVar
 
 from cudawhy.model.event import Event
 from cudawhy.model.evidence import Command, Origin, Unknown
@@ -35,20 +35,25 @@ class Interpreter(NamedTuple):
     out_of_reach: Mapping[str, tuple[str, ...]] = {}  # under Nix: what each package cannot load
 
 
-class _PackageIndex:
-    """The packages last asked about, by name. Rules look up a name for each package."""
+Named = TypeVar("Named", Package, Installed)
 
-    _last: tuple[tuple[Package, ...], Mapping[str, Package]] = ((), {})
 
-    def of(self, packages: tuple[Package, ...]) -> Mapping[str, Package]:
+class _Index(Generic[Named]):
+    """The records last asked about, by name. Rules look up a name for each package."""
+
+    def __init__(self) -> None:
+        self._last: tuple[tuple[Named, ...], Mapping[str, Named]] = ((), {})
+
+    def of(self, records: tuple[Named, ...]) -> Mapping[str, Named]:
         indexed, by_name = self._last
-        if indexed is not packages:  # a hash would read every package
-            by_name = {package.name: package for package in reversed(packages)}
-            self._last = (packages, by_name)
+        if indexed is not records:  # a hash would read every record
+            by_name = {record.name: record for record in reversed(records)}
+            self._last = (records, by_name)
         return by_name
 
 
-_INDEX = _PackageIndex()
+_PACKAGES: "_Index[Package]" = _Index()
+_INSTALLED: "_Index[Installed]" = _Index()
 
 
 class Snapshot(NamedTuple):
@@ -94,10 +99,14 @@ class Snapshot(NamedTuple):
         return self._replace(packages=kept if self.package(new.name) else (*kept, new))
 
     def package(self, name: str) -> Optional[Package]:
-        return _INDEX.of(self.packages).get(name)
+        return _PACKAGES.of(self.packages).get(name)
 
     def distribution(self, name: str) -> Optional[Installed]:
-        return next((found for found in self.installed if found.name == name), None)
+        return _INSTALLED.of(self.installed).get(name)
+
+    def label_of(self, name: str) -> str:
+        found = self.package(name) or self.distribution(name)
+        return found.label if found else name
 
     def entries_of(self, variable: str) -> list[str]:
         """Those of a search path, as they were written."""

@@ -13,6 +13,7 @@ from cudawhy.knowledge.fixes import fixes_for
 from cudawhy.knowledge.known_issues import known_issues
 from cudawhy.model.action import Fix
 from cudawhy.model.details.packages import Known
+from cudawhy.model.details.stack import Skew
 from cudawhy.model.evidence import Command
 from cudawhy.model.problem import Problem
 from cudawhy.remedy.dialects import spell
@@ -87,6 +88,11 @@ def fixes_of(problem: Problem, situation: Situation) -> Iterator[Fix]:
         if any(spell(fix, situation) is not None for fix in own):
             return
         problem = problem._replace(detail=None)
+    if isinstance(problem.detail, Skew):
+        from cudawhy.remedy.skew import skew_fixes
+
+        yield from skew_fixes(problem, problem.detail, situation)
+        return
     if problem.code == "hidden-from-nix-loader" or situation.place.distribution == "nixos":
         from cudawhy.remedy.nix import fixes_under_nix
 
