@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="judge the environment as installing this would leave it; repeatable",
     )
-    more.add_argument("--verify", action="store_true", help="import and run kernels, in a child")
+    more.add_argument("--verify", action="store_true", help="really import and try each package")
     more.add_argument("--build", action="store_true", help="can extensions be compiled here?")
     more.add_argument("--libraries", action="store_true", help="list which copy of each one wins")
     lock = parser.add_argument_group("with --lock")
@@ -63,7 +63,9 @@ def run(options: argparse.Namespace) -> int:
     if options.libraries:
         report = report._replace(tables=(*report.tables, *library_tables(snapshots)))
     if options.verify:
-        from cudawhy.api.verify import verify
+        from cudawhy.api.verify import run_members, verified
 
-        report = verify(report, snapshots[0])
+        with Progress() as progress:
+            ran = run_members(snapshots[0], say=progress)
+        report = verified(report, snapshots[0], ran, policy)
     return show(report, options.format)

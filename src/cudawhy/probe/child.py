@@ -69,6 +69,14 @@ class Child:
         stdout, stderr = (bytes(data).decode("utf-8", "replace") for data in self._output)
         return Result(status, stdout, stderr, timed_out=status is None)
 
+    def is_running(self) -> bool:
+        """False once the deadline has passed, so that `result` would not wait."""
+        return bool(self._process and self._process.poll() is None and self._seconds_left())
+
+    def stop(self) -> None:
+        if self._process and self._process.poll() is None:
+            _kill(self._process)
+
     def latest_output(self) -> str:
         return self._output[0][-4096:].decode("utf-8", "replace")
 

@@ -1,70 +1,21 @@
-"""Really runs one framework. The target's Python runs this file as a script.
-
-Its arguments are the modules to import, the framework first. It prints a marked line of JSON
-before and after each step, so that a crash or a hang still shows where it happened.
-"""
+"""The kernels that each framework runs: on every GPU, or else on the CPU."""
 
 import functools
 import importlib
-import json
 import os
 import sys
-import traceback
-from typing import Any, Callable, Dict, List, Optional, Set
+from typing import Any, Callable, Dict, List, Optional
 
-MARK = "<cudawhy-trial>"
+from .raised import WrongResultError
+
 Gpu = Optional[int]  # None is the CPU
-_loaded: Dict[str, Any] = {}
-_reported: Set[str] = set()
-
-
-def tell(**event: object) -> None:
-    os.write(1, f"\n{MARK}{json.dumps(event)}\n".encode())
-
-
-def step(name: str, subject: str, gpu: Gpu, action: Callable[[], object]) -> bool:
-    tell(step=name, subject=subject, gpu=gpu)
-    error = None
-    try:
-        action()
-    except (Exception, SystemExit):
-        error = traceback.format_exc()
-    tell(ended=True, error=error, libraries=newly_mapped())
-    return error is None
-
-
-def newly_mapped() -> List[str]:
-    paths = _modules_on_windows() if sys.platform == "win32" else _mapped_files()
-    new = sorted(paths - _reported)
-    _reported.update(new)
-    return new
-
-
-def _mapped_files() -> Set[str]:
-    try:
-        with open("/proc/self/maps", errors="replace") as maps:
-            return {line.split(None, 5)[-1].rstrip("\n") for line in maps if ".so" in line}
-    except OSError:
-        return set()
-
-
-def _modules_on_windows() -> Set[str]:
-    ctypes = importlib.import_module("ctypes")
-    kernel = ctypes.WinDLL("kernel32")
-    handles, size = (ctypes.c_void_p * 4096)(), ctypes.c_ulong()
-    own_process = ctypes.c_void_p(-1)
-    kernel.K32EnumProcessModules(own_process, handles, ctypes.sizeof(handles), ctypes.byref(size))
-    paths, name = set(), ctypes.create_unicode_buffer(32768)
-    for handle in handles[: size.value // ctypes.sizeof(ctypes.c_void_p)]:
-        if kernel.GetModuleFileNameW(ctypes.c_void_p(handle), name, len(name)):
-            paths.add(name.value)
-    return paths
+Run = Callable[[str, str, Gpu, Callable[[], object]], bool]  # a step's name, subject and place
 
 
 def expect(value: Any, wanted: float) -> None:
     """Reading the value also waits for the GPU, whose errors come late."""
     if not abs(float(value) - wanted) < 0.01:
-        raise ArithmeticError(f"the result is {float(value)}, not {wanted}")
+        raise WrongResultError(f"the result is {float(value)}, not {wanted}")
 
 
 # Each kernel sums 4 x 4 doubled ones, giving 32. Each convolution slides 3 x 3 ones over 4 x 4
@@ -93,11 +44,11 @@ class Torch:
 
     def torchvision(self, gpu: Gpu) -> None:
         boxes = self.ones(gpu, 2, 4).cumsum(1)  # two equal boxes, of which one stays
-        expect(len(_loaded["torchvision"].ops.nms(boxes, self.ones(gpu, 2), 0.5)), 1)
+        expect(len(sys.modules["torchvision"].ops.nms(boxes, self.ones(gpu, 2), 0.5)), 1)
 
     def torchaudio(self, gpu: Gpu) -> None:
         signal, identity = self.ones(gpu, 1, 4), self.ones(gpu, 1).new_tensor([1, 0])
-        filtered = _loaded["torchaudio"].functional.lfilter(signal, identity, identity)
+        filtered = sys.modules["torchaudio"].functional.lfilter(signal, identity, identity)
         expect(filtered.sum().item(), 4)
 
 
@@ -243,30 +194,9 @@ FRAMEWORKS: Dict[str, Any] = {
 OPERATORS = {"torchvision": "nms", "torchaudio": "lfilter", "numpy": "conversion"}
 
 
-def load(module: str) -> bool:
-    def action() -> None:
-        _loaded[module] = importlib.import_module(module)
-
-    return step("import", module, None, action)
-
-
-def exercise(name: str, framework: Any, gpu: Gpu) -> None:
-    if not step("kernel", name, gpu, lambda: framework.kernel(gpu)):
-        return  # the rest would only fail in the same way
-    step("convolution", name, gpu, lambda: framework.convolution(gpu))
-    for companion, operator in OPERATORS.items():
-        if companion in _loaded and hasattr(framework, companion):
-            step(operator, companion, gpu, functools.partial(getattr(framework, companion), gpu))
-
-
-def main(name: str, *companions: str) -> None:
-    if not load(name):
-        return
-    for companion in companions:
-        load(companion)
-    if name not in FRAMEWORKS:
-        return
-    framework = FRAMEWORKS[name](_loaded[name])
+def exercise(name: str, companions: List[str], run: Run) -> None:
+    """`companions` have been imported."""
+    framework = FRAMEWORKS[name](sys.modules[name])
     gpus: List[Gpu] = []
 
     def count() -> None:
@@ -274,12 +204,11 @@ def main(name: str, *companions: str) -> None:
         if not gpus:
             raise RuntimeError(f"{name} finds no GPU")
 
-    step("devices", name, None, count)
+    run("devices", name, None, count)
     for gpu in gpus or ([] if hasattr(framework, "needs_gpu") else [None]):
-        exercise(name, framework, gpu)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
-    tell(finished=True)
-    os._exit(0)  # some frameworks hang or crash as they shut down
+        if not run("kernel", name, gpu, functools.partial(framework.kernel, gpu)):
+            continue  # the rest would only fail in the same way
+        run("convolution", name, gpu, functools.partial(framework.convolution, gpu))
+        for companion in companions:
+            operator = functools.partial(getattr(framework, companion), gpu)
+            run(OPERATORS[companion], companion, gpu, operator)

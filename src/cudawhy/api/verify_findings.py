@@ -1,0 +1,177 @@
+"""Joins what failed in a real run with what the files had predicted."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from cudawhy.api.explain import explain_text
+from cudawhy.diagnose.runner import diagnose
+from cudawhy.knowledge.codes import finding, problem
+from cudawhy.model.details.stack import Skew
+from cudawhy.model.evidence import Evidence, Origin
+from cudawhy.model.finding import Finding
+from cudawhy.model.snapshot import Snapshot
+from cudawhy.model.trial import Failed, Trial
+from cudawhy.model.words import listed
+from cudawhy.remedy.situation import Situation
+from cudawhy.report.findings import finding_of
+from cudawhy.report.trial import doing, last_line
+
+_SOURCE = Origin("check --verify")
+_SEVERITIES = ("error", "warning", "note")
+_OF_IMPORTS = ("package-versions-clash", "requirement-missing")
+_DECLARED = ("requirement-missing", "requirement-unmet")
+# The program is ours, so what looks like its own fault is the installation's.
+_OF_PROGRAMS = ("not-gpu", "code-bug")
+
+
+def with_failures(
+    predicted: Sequence[Finding], failures: Sequence[Failed], snapshot: Snapshot, here: Snapshot
+) -> list[Finding]:
+    """One root cause is one finding. `here` has this machine's GPUs, and not the assumed ones."""
+    known = list(predicted)
+    for group in _by_root(failures):
+        facts = tuple(_facts(group))
+        new = _finding(group[0], snapshot, here)
+        confirmed = _confirmed(known, new, group)
+        if confirmed:
+            known[known.index(confirmed)] = confirmed._replace(
+                evidence=(*confirmed.evidence, *facts)
+            )
+            continue
+        if new.severity == "error":  # a range that is not met was only a warning of this
+            known = [old for old in known if not _only_warned(old, group[0].skew)]
+        known.append(new._replace(evidence=(*new.evidence, *facts)))
+    return known
+
+
+def _by_root(failures: Sequence[Failed]) -> list[list[Failed]]:
+    """Each group starts with the gravest, and among those with the one nearest to the fault."""
+    groups: dict[object, list[Failed]] = {}
+    for failed in sorted(failures, key=lambda f: (_SEVERITIES.index(f.severity), len(f.involved))):
+        skew = failed.skew
+        is_between_two = skew.provider not in ("", skew.asker)
+        key = skew.provider if is_between_two else (skew.asker, skew.wanted)
+        groups.setdefault(key, []).append(failed)
+    return list(groups.values())
+
+
+def _facts(group: Sequence[Failed]) -> Iterator[Evidence]:
+    first, *others = group
+    yield _SOURCE.shows(f"{doing(first.step)} failed: {last_line(first.step)}")
+    if first.trial.works_after:
+        yield _SOURCE.shows(f"it works after `import {first.trial.works_after}`")
+    if names := dict.fromkeys(one.module for one in others if one.module != first.module):
+        yield _SOURCE.shows(f"it also takes down {listed(names, most=8)}")
+
+
+def _confirmed(known: Sequence[Finding], new: Finding, group: Sequence[Failed]) -> Finding | None:
+    """The finding of which this failure is a consequence."""
+    first = group[0]
+    names = [first.skew.asker, *(name for failed in group for name in failed.involved)]
+    names += [first.skew.provider, first.module]
+    is_explained = new.cause not in ("not-gpu", "broken-install")
+    is_of_gpu = first.step.gpu is not None or first.step.name == "devices"
+
+    def fits(old: Finding) -> bool:
+        if old.severity == "error" and old.cause == new.cause and is_explained:
+            return True
+        if old.severity != "error":
+            # Its rule knows better than a step how much of the package needs that library.
+            is_alike = old.cause == new.cause and old.code not in _DECLARED
+            is_milder = new.severity != "error" or first.step.name in first.trial.member.gpu_steps
+            return is_alike and is_milder and old.subject in names
+        if old.cause in _OF_THE_MACHINE:
+            return is_of_gpu and not is_explained and old.subject in names
+        return old.subject in names and not (is_of_gpu and is_explained)
+
+    fitting = sorted(filter(fits, known), key=lambda old: _SEVERITIES.index(old.severity))
+    return next((old for old in fitting if old.subject in names), next(iter(fitting), None))
+
+
+_OF_THE_MACHINE = ("arch-unsupported", "driver-too-old", "cpu-only-build", "feature-unsupported")
+
+
+def _only_warned(old: Finding, skew: Skew) -> bool:
+    is_about = old.subject in (skew.asker, skew.member) and f" {skew.provider}" in old.summary
+    return old.code in _DECLARED and old.severity != "error" and is_about and bool(skew.provider)
+
+
+def _finding(failed: Failed, snapshot: Snapshot, here: Snapshot) -> Finding:
+    step, skew = failed.step, failed.skew
+    if failed.trial.works_after:
+        return _needs_order(failed, snapshot)
+    is_python = skew.kind != "other" and skew.provider != skew.asker
+    cause = None if step.timed_out else _explained(failed, here)
+    if cause and not (is_python and cause.cause not in ("numpy-abi", "companion-mismatch")):
+        return cause._replace(severity=failed.severity)
+    is_of_gpu = step.gpu is not None or step.name == "devices"
+    if is_of_gpu or not step.raised:
+        return _unexplained(failed)
+    is_absent = skew.provider and not snapshot.distribution(skew.provider)
+    code = "requirement-missing" if is_absent else "package-versions-clash"
+    found = problem(code, skew.member, skew, (), severity=failed.severity, certainty="certain")
+    return finding_of(found, Situation.of(snapshot))
+
+
+def _explained(failed: Failed, here: Snapshot) -> Finding | None:
+    step = failed.step
+    # A framework often gives its reason only on stderr, and so does a crash.
+    is_silent = step.name == "devices" or not step.raised
+    is_silent |= failed.module in ("tensorflow", "onnxruntime") and step.gpu is not None
+    log = f"{failed.trial.output if is_silent else ''}\n{step.error}"
+    errors = (one for one in explain_text(log, here=here).findings if one.severity == "error")
+    cause = next((one for one in errors if one.certainty != "possible"), None)
+    if not cause or cause.cause in _OF_PROGRAMS:
+        return None
+    # Nobody has the log whose lines it would cite.
+    return cause._replace(evidence=tuple(e for e in cause.evidence if e.basis == "measured"))
+
+
+def _needs_order(failed: Failed, snapshot: Snapshot) -> Finding:
+    first, member = failed.trial.works_after, snapshot.label_of(failed.skew.member)
+    summary = f"{member} finds its libraries only if {first} is imported first."
+    return finding(
+        "verify-needs-import-order",
+        failed.skew.member,
+        summary,
+        (),
+        f"Put `import {first}` before `import {failed.module}` in your program.",
+        severity=failed.severity,
+        certainty="certain",
+    )
+
+
+def _unexplained(failed: Failed) -> Finding:
+    step = failed.step
+    code = "verify-finds-no-gpu" if step.name == "devices" else "verify-fails"
+    summary = f"When it was run, {doing(step)} {'did not end' if step.timed_out else 'failed'}."
+    return finding(
+        "verify-hangs" if step.timed_out else code,
+        step.subject,
+        summary,
+        (),
+        severity=failed.severity,
+        certainty="possible",
+    )
+
+
+def without_disproved(
+    predicted: Sequence[Finding], trials: Sequence[Trial], snapshot: Snapshot
+) -> list[Finding]:
+    """Reading Python cannot tell every branch, so an import that passes overrules it."""
+    if not any(one.code in _OF_IMPORTS and one.severity == "error" for one in predicted):
+        return list(predicted)
+    tried = {trial.member.distribution for trial in trials}
+    passed = tried - {t.member.distribution for t in trials if any(s.error for s in t.steps)}
+    disproved = {
+        (found.code, found.subject)
+        for found in diagnose(snapshot).errors
+        if isinstance(found.detail, Skew) and found.detail.kind != "other"
+        if found.detail.member in passed
+    }
+    return [
+        one
+        for one in predicted
+        if one.severity != "error" or (one.code, one.subject) not in disproved
+    ]

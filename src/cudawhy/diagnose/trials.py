@@ -1,0 +1,100 @@
+"""Decides what a failed step proves."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from cudawhy.diagnose.sides import installed_as, passed_through, skew_of
+from cudawhy.model.details.stack import Skew
+from cudawhy.model.evidence import Unknown
+from cudawhy.model.problem import Severity
+from cudawhy.model.snapshot import Snapshot
+from cudawhy.model.trial import Failed, Raised, Step, Trial
+
+_NEEDS_DRIVER = (
+    r"libcuda\.so|nvcuda\.dll|libnvidia-|libnvcuvid|libnvoptix|no NVIDIA driver|CUDA Setup failed"
+    r"|cudaErrorInsufficientDriver|driver version is insufficient|0 active drivers|NVMLError"
+    r"|CUDA_ERROR_NO_DEVICE|cudaErrorNoDevice|(?i:no CUDA[- ](GPUs|capable|device)"
+    r"|(needs?|requires?|find an?y?|only works on) [\w ,]{0,30}(GPU|accelerator)"
+    r"|(CUDA|GPU) (driver |device )?(is )?not (available|found|detected))"
+)
+_NEEDS_DISPLAY = (
+    r"\bDISPLAY\b|(?i:(connect to|open|no) (the |an? )?(X server|display)|XOpenDisplay)"
+)
+_LOADER = r"shared object|undefined symbol|DLL load failed|Could not find module|`\w+_[\d.]+' not"
+_OWN_STEPS = ("import", "start", "devices", "kernel", "convolution")
+
+
+def sift(
+    trials: Sequence[Trial], snapshot: Snapshot, has_gpu: bool, seconds: float
+) -> Iterator[Failed | Unknown]:
+    """Each failed step, as a fault or as the reason why it shows none."""
+    seen = set()
+    for trial in trials:
+        for step in trial.steps:
+            if step.error and step[:3] not in seen:
+                seen.add(step[:3])
+                unknown = _proves_nothing(step, trial, snapshot, has_gpu, seconds)
+                yield unknown or _failed(step, trial, snapshot)
+
+
+def _proves_nothing(
+    step: Step, trial: Trial, snapshot: Snapshot, has_gpu: bool, seconds: float
+) -> Unknown | None:
+    what, raised = f"whether {step.subject} runs", step.raised
+    said = f"{raised.kinds[0]}: {raised.message}" if raised else f"{trial.output}\n{step.error}"
+    if step.timed_out and step.gpu is None and step.name != "devices":
+        why = f"its {step.name} took more than {seconds:g} seconds"
+        return Unknown(what, why, "A slow file system can do that; try once more.", decisive=True)
+    if not has_gpu and re.search(_NEEDS_DRIVER, said):
+        why = "it needs NVIDIA's driver, and this machine has none"
+        return Unknown(what, why, "Run `cudawhy check --verify` on the machine with the GPU.")
+    if re.search(_NEEDS_DISPLAY, said):
+        return Unknown(what, "it needs a display", "Run `cudawhy check --verify` on a desktop.")
+    if not raised and "(signal 9)" in (step.error or ""):
+        why = "it was killed, as happens when memory runs out"
+        return Unknown(what, why, "Try again with more memory.", decisive=True)
+    if step.wanted_network and not (raised and {"ImportError", "AttributeError"} & {*raised.kinds}):
+        how = f"Import {step.subject} yourself, with a network."
+        return Unknown(what, "it downloads something, and the trial has no network", how)
+    if raised and not (step.name in _OWN_STEPS or _is_a_fault(raised, trial, snapshot)):
+        why = f"it imports, but this release did not take cudawhy's {step.name} ({raised.kinds[0]})"
+        return Unknown(what, why, "Run your own program with `cudawhy run`.")
+    return None
+
+
+def _is_a_fault(raised: Raised, trial: Trial, snapshot: Snapshot) -> bool:
+    """Whether a step would have failed however it had been written for this release."""
+    if "WrongResultError" in raised.kinds or re.search(_LOADER, raised.message):
+        return True
+    if not raised.modules:
+        return trial.member.has_kernels and "RuntimeError" in raised.kinds
+    skew = skew_of(trial.member.distribution, raised, snapshot)
+    is_between_two = skew.provider not in ("", skew.asker)
+    if skew.kind != "other" and is_between_two:
+        return True
+    if raised.importing or "ImportError" in raised.kinds or trial.member.has_kernels:
+        return True
+    chain = passed_through(raised, snapshot)
+    return is_between_two and not (raised.is_deliberate and len(set(chain)) == 1)
+
+
+def _failed(step: Step, trial: Trial, snapshot: Snapshot) -> Failed:
+    is_own = step.subject == trial.member.module
+    member = trial.member.distribution if is_own else installed_as(step.subject, snapshot)
+    error = step.error or ""
+    if not step.raised:
+        skew = Skew(member, member, "", "other", error)
+        return Failed(skew, step.subject, error, step, trial, _severity(skew, trial), (member,))
+    skew = skew_of(member, step.raised, snapshot)
+    names = (member, *passed_through(step.raised, snapshot), skew.asker)
+    involved = tuple(dict.fromkeys(names))
+    return Failed(skew, step.subject, error, step, trial, _severity(skew, trial), involved)
+
+
+def _severity(skew: Skew, trial: Trial) -> Severity:
+    """Where a dependency's failure matters, the package that needs it fails too."""
+    if trial.member.is_incidental:
+        return "note" if skew.kind == "module" else "warning"
+    return "warning" if trial.works_after else "error"

@@ -1,0 +1,1 @@
+"""Runs the members of a stack for real, in child processes with deadlines."""
