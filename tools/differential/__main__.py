@@ -1,0 +1,5 @@
+import sys
+
+from tools.differential.main import main
+
+sys.exit(main())
