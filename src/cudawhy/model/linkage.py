@@ -53,6 +53,7 @@ class MissingLibrary(NamedTuple):
     needed_by: str
     stage: Stage = "import"
     elsewhere: tuple[Copy, ...] = ()  # installed, but off the search path
+    is_tool: bool = False  # its own code looks for it, as for ptxas, libdevice or FFmpeg
 
 
 class Unresolved(NamedTuple):

@@ -29,6 +29,13 @@ class Overlap(NamedTuple):
     winner: Optional[str] = None  # whose file is on the disk
 
 
+class NumpyUser(NamedTuple):
+    """A binary that does not suit the installed NumPy."""
+
+    path: str
+    vital: bool = True
+
+
 class BuiltFor(NamedTuple):
     """The framework that an extension was compiled against."""
 
@@ -68,6 +75,10 @@ class Package(NamedTuple):
     by_name: bool = False  # not `from_index` as a wheel, yet asked of an index by its name
     required_by: Optional[str] = None  # one of its users; sought only for a CPU compiler like Numba
     direct_source: Optional[str] = None  # "editable", "folder", or such as "git commit 1a2b3c"
+    is_plain: bool = False  # it has no part in GPU work, and is listed for a fault alone
+    is_traced: bool = False  # it cannot do without the binary that `linkage` describes
+    least_numpy: Optional[str] = None  # the oldest release whose C interface it can use
+    numpy_user: Optional[NumpyUser] = None
 
     @property
     def was_linked(self) -> bool:

@@ -54,6 +54,9 @@ _MODULES = {
     "rank-desync": "ranks",
     "healthy": "healthy",
 }
+_MODULES_OF_CODES = dict.fromkeys(
+    ("cuda-tool-missing", "system-software-missing"), "other_software"
+)
 
 
 class Advice(NamedTuple):
@@ -109,7 +112,8 @@ def fixes_of(problem: Problem, situation: Situation) -> Iterator[Fix]:
         if ending in FIXES:
             yield from FIXES[ending](problem, situation)
             return
-    module = import_module(f"cudawhy.remedy.{_MODULES.get(problem.cause, 'program')}")
+    name = _MODULES_OF_CODES.get(problem.code) or _MODULES.get(problem.cause, "program")
+    module = import_module(f"cudawhy.remedy.{name}")
     if remedy := module.FIXES.get(problem.code):
         yield from remedy(problem, situation)
 

@@ -170,5 +170,6 @@ FIXES: Remedies = {
     "companion-symbol-missing": _mismatch,
     "companion-needs-cuda": _needs_cuda,
     "built-for-numpy-1": _numpy_1,
+    "built-for-newer-numpy": _numpy_range,
     "numpy-out-of-range": _numpy_range,
 }

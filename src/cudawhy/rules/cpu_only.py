@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from cudawhy.formats.requirement import declared_needs
 from cudawhy.knowledge.codes import problem
 from cudawhy.knowledge.packages import traits_of
 from cudawhy.model.details.packages import CpuBuild
@@ -30,8 +31,19 @@ def built_with_cuda(snapshot: Snapshot) -> Iterator[Outcome]:
             yield from (passes(_CAUSE, package, f"{family} has CUDA") for package in members)
         elif not cpu:
             yield Open(_CAUSE, members[0].name, f"which build of {family} is installed")
+        elif _is_incidental(family, members, snapshot) and (any_uses_gpu or "torch" in families):
+            continue
         elif all(is_in_effect(package) and not package.overlaps for package in members):
             yield _cpu_build(cpu, family, "warning" if any_uses_gpu else "error", snapshot)
+
+
+def _is_incidental(family: str, members: list[Package], snapshot: Snapshot) -> bool:
+    """It came as another's dependency. So does torch, but people then count on its GPU."""
+    names = {family, *(package.name for package in members)}
+    users = (user for user in snapshot.installed if traits_of(user.name).family != family)
+    return family != "torch" and any(
+        need.name in names for user in users for need in declared_needs(user.requires)
+    )
 
 
 def _cpu_build(package: Package, family: str, severity: Severity, snapshot: Snapshot) -> Problem:

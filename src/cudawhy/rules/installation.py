@@ -10,6 +10,7 @@ from cudawhy.model.details.packages import Damaged, Overwritten
 from cudawhy.model.package import Overlap, Package
 from cudawhy.model.problem import Outcome, Problem, Refuted, Severity
 from cudawhy.model.snapshot import Snapshot
+from cudawhy.model.versions import release
 from cudawhy.rules.subjects import in_file, is_in_effect, needs_of
 
 
@@ -46,9 +47,30 @@ def files_unshared(snapshot: Snapshot) -> Iterator[Outcome]:
             if other and pair not in reported:
                 reported.add(pair)
                 ordered = (other, package) if overlap.winner == other.name else (package, other)
-                yield _overlap(*ordered, overlap, snapshot)
+                if package.is_plain:
+                    yield from _mixed_releases(*ordered, overlap)
+                else:
+                    yield _overlap(*ordered, overlap, snapshot)
         if not package.overlaps and snapshot.packages_complete and traits_of(package.name).family:
             yield Refuted("conflicting-packages", package.name, f"{package.name} shares no file")
+
+
+def _mixed_releases(winner: Package, loser: Package, overlap: Overlap) -> Iterator[Problem]:
+    """A newer release that has replaced an older one whole is no fault."""
+    newer = max(winner, loser, key=lambda package: release(package.version or ""))
+    if overlap.winner == newer.name:
+        return
+    facts = [in_file(winner, overlap.path, "both install this file, with different contents")]
+    state = (
+        f"the older {winner.label} is on the disk" if overlap.winner else "files of both are left"
+    )
+    yield problem(
+        "files-overwritten",
+        newer.name,
+        Overwritten(winner, loser, newer, bool(overlap.winner)),
+        [*facts, winner.origin.shows(state)],
+        severity="warning",
+    )
 
 
 def _overlap(winner: Package, loser: Package, overlap: Overlap, snapshot: Snapshot) -> Problem:

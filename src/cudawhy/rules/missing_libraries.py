@@ -26,6 +26,7 @@ from cudawhy.rules.subjects import framework_name, framework_of, in_file, judged
 
 _CAUSE = "library-missing"
 _PRELOAD = "library-needs-preload"
+_CUDA_TOOLS = ("ptxas", "libdevice")
 _VISUAL_CXX = ("msvcp", "vcruntime", "vcomp", "concrt")
 
 
@@ -60,31 +61,43 @@ def _unexplained(
     frameworks_own = framework.linkage.missing if framework and framework.linkage else ()
     elsewhere_blamed = {library.name for library in frameworks_own}
     # Of other libraries, an unknown package may hold several variants and load only one.
-    is_understood = bool(traits_of(package.name).family or package.code)
+    is_understood = bool(traits_of(package.name).family or package.code or package.is_traced)
     return [
         library
         for library in missing
         if not is_driver_library(library.name)
         and library.name not in elsewhere_blamed
         and not (framework and framework_providing(library.name))
-        and (library_of(library.name) or (is_understood and library.stage != "lazy"))
+        and (
+            library.is_tool
+            or library_of(library.name)
+            or (is_understood and library.stage != "lazy")
+        )
     ]
 
 
 def _lent_by_torch(
     package: Package, missing: Sequence[MissingLibrary], snapshot: Snapshot
 ) -> set[str]:
-    """CuPy 13 comes with vllm and others that import torch first, whose libraries then serve."""
-    torch = snapshot.package("torch") if traits_of(package.name).family == "cupy" else None
-    if not torch or not torch.linkage:
+    """The libraries that are found once torch is imported, if that leaves nothing vital out."""
+    torch = snapshot.package("torch")
+    if not torch or not torch.linkage or package is torch or not package.was_linked:
         return set()
     loaded = {library.name for library in torch.linkage.libraries if library.stage == "import"}
-    lent = {library.name for library in missing if library.elsewhere} & loaded
+    lent = {
+        library.name
+        for library in missing
+        if library.elsewhere and (library.name in loaded or library.elsewhere[0].via == "loaded")
+    }
     return lent if all(m.name in lent or m.stage == "lazy" for m in missing) else set()
 
 
 def _code(package: Package, library: MissingLibrary, snapshot: Snapshot) -> str:
     name = library.name.lower()
+    if library.is_tool and name.startswith(_CUDA_TOOLS):
+        return "cuda-tool-missing"
+    if library.is_tool or (package.is_plain and not library_of(name) and not library.elsewhere):
+        return "system-software-missing"
     if name.endswith(".dll") and not library_of(name):
         return "windows-runtime-missing" if name.startswith(_VISUAL_CXX) else "windows-dll-missing"
     if not library.elsewhere:
@@ -115,15 +128,19 @@ def _problem(
 ) -> Problem:
     vital = [library for library in libraries if library.stage != "lazy"]
     is_sure = vital and (traits_of(package.name).family or package.code or not package.was_linked)
+    # A package's own code may load a copy that no search reaches.
+    is_sure = is_sure or any(m.is_tool or (package.is_traced and not m.elsewhere) for m in vital)
     # Several main libraries are usually alternatives, one for each FFmpeg or MPI that may be there.
     has_variants = sum(gpu_code.is_main for gpu_code in package.code) > 1
-    is_optional = has_variants and not any(library_of(library.name) for library in vital)
+    is_optional = has_variants and not any(m.is_tool or library_of(m.name) for m in vital)
     severity: Severity = "error" if is_sure and not is_optional and code != _PRELOAD else "warning"
     ordered = (*vital, *(library for library in libraries if library.stage == "lazy"))
     first = ordered[0]
     facts = [in_file(package, first.needed_by or package.origin.source, f"it needs {first.name}")]
     if first.elsewhere:
         facts.append(_lies_in(package, first))
+    elif first.is_tool:
+        facts.append(package.origin.shows("none of the folders that it searches has that"))
     elif package.was_linked:
         search = Origin("the loader's search", package.origin.basis)
         facts.append(search.shows("no folder on its path has that"))

@@ -6,19 +6,22 @@ from collections.abc import Iterator
 
 from cudawhy.formats.requirement import can_agree, satisfies
 from cudawhy.knowledge.codes import problem
+from cudawhy.knowledge.packages import is_vendor
 from cudawhy.model.details.packages import NumpyClash
+from cudawhy.model.evidence import Evidence
 from cudawhy.model.package import Package
-from cudawhy.model.problem import Open, Outcome
+from cudawhy.model.problem import Open, Outcome, Severity
 from cudawhy.model.snapshot import Snapshot
 from cudawhy.model.versions import release
-from cudawhy.rules.subjects import judged_packages, needs_of, passes
+from cudawhy.rules.subjects import in_file, is_in_effect, needs_of, passes
 
 _CAUSE = "numpy-abi"
 
 
 def numpy_suits(snapshot: Snapshot) -> Iterator[Outcome]:
     numpy = snapshot.package("numpy")
-    for package in judged_packages(snapshot):
+    # Numba must import, even where nobody asks it for a GPU.
+    for package in (p for p in snapshot.packages if is_in_effect(p) and not is_vendor(p.name)):
         if not numpy or not numpy.version:
             if package.numpy_abi == 1 and not snapshot.packages_complete:
                 command = snapshot.python("-c", "import numpy; print(numpy.__version__)")
@@ -27,9 +30,16 @@ def numpy_suits(snapshot: Snapshot) -> Iterator[Outcome]:
         installed = numpy.origin.shows(f"NumPy {numpy.version} is installed")
         needs = (need for need in needs_of(package, "numpy"))
         unmet = next((need for need in needs if not satisfies(numpy.version, need.specifier)), None)
+        user, least = package.numpy_user, package.least_numpy
         if package.numpy_abi == 1 and release(numpy.version) >= (2,):
-            facts = [package.origin.shows("it imports NumPy 1's C interface"), installed]
-            yield problem("built-for-numpy-1", package.name, NumpyClash(package, numpy), facts)
+            facts = [_built(package, "it imports NumPy 1's C interface"), installed]
+            severity: Severity = "warning" if user and not user.vital else "error"
+            detail = NumpyClash(package, numpy)
+            yield problem("built-for-numpy-1", package.name, detail, facts, severity=severity)
+        elif least and release(numpy.version)[:2] < release(least):
+            facts = [_built(package, f"it needs the C interface of NumPy {least}"), installed]
+            detail = NumpyClash(package, numpy, str(unmet or f"numpy>={least}"))
+            yield problem("built-for-newer-numpy", package.name, detail, facts)
         elif unmet:
             is_fatal = _refuses(package, numpy.version, unmet.specifier)
             yield problem(
@@ -42,6 +52,10 @@ def numpy_suits(snapshot: Snapshot) -> Iterator[Outcome]:
             )
         elif package.numpy_abi:
             yield passes(_CAUSE, package, f"{package.label} suits NumPy {numpy.version}")
+
+
+def _built(package: Package, fact: str) -> Evidence:
+    return in_file(package, package.numpy_user.path if package.numpy_user else "", fact)
 
 
 def _refuses(package: Package, numpy: str, specifier: str) -> bool:

@@ -50,7 +50,7 @@ def _judge(package: Package, gap: Unresolved) -> Problem | None:
     is_framework = bool(traits_of(package.name).family)
     if is_driver_library(gap.provider) or (framework_name(package) and is_framework_symbol(gap)):
         return None
-    is_vital = is_framework or package.code or not package.was_linked
+    is_vital = is_framework or package.code or package.is_traced or not package.was_linked
     severity: Severity = "error" if gap.stage != "lazy" and is_vital else "warning"
     if gap.versions and gap.versions[0].startswith(("GLIBC", "CXXABI", "GCC_", "GOMP_")):
         return _system_too_old(package, gap, severity)

@@ -19,6 +19,7 @@ from ..cache import Cache
 from ..files import BadBinary, Blob, Files
 from . import elf, pe
 from .fatbin import read_fatbins
+from .numpy_interface import numpy_interface
 from .symbols import undefined_in
 
 Json = Dict[str, Any]
@@ -88,14 +89,8 @@ def _chunks(blob: Blob, names: Sequence[str], limit: int = 1 << 30) -> Iterator[
             yield blob.read(offset + start, min(_CHUNK + _OVERLAP, size - start))
 
 
-def _numpy_abi(blob: Blob) -> Optional[int]:
-    abi = None
-    for chunk in _chunks(blob, _STRING_SECTIONS):
-        if b"numpy._core" in chunk:
-            return 2
-        if b"numpy.core._multiarray_umath\0" in chunk or b"numpy.core.multiarray\0" in chunk:
-            abi = 1
-    return abi
+def _numpy_interface(blob: Blob) -> Json:
+    return numpy_interface(_chunks(blob, _STRING_SECTIONS))
 
 
 def _declared_targets(blob: Blob) -> List[str]:
@@ -181,8 +176,8 @@ class Binaries:
     def gpu_code(self, path: str) -> Optional[Json]:
         return self._ask(path, gpu_code)
 
-    def numpy_abi(self, path: str) -> Optional[int]:
-        return self._ask(path, _numpy_abi)
+    def numpy_interface(self, path: str) -> Json:
+        return self._ask(path, _numpy_interface) or {}
 
     def declared_targets(self, path: str) -> List[str]:
         return self._ask(path, _declared_targets) or []

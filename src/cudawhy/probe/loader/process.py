@@ -110,6 +110,23 @@ class Process:
             self._global += closure
         return root
 
+    def linked(self, found: Found) -> "Process":
+        """A fork that has opened the library, with its symbols' versions checked but none bound."""
+        child = self.fork()
+        for library in child._load_needs([child._map(found, ())], "import"):
+            if library.real not in self._needs and library.chain[0].facts:
+                child._check_versions(library, "import")
+        return child
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self.gaps) or any(use.answer is None for use in self.uses)
+
+    def locate(self, name: str, chain: Tuple[Requester, ...]) -> Optional[str]:
+        """The file that a request would get, without loading it."""
+        found = self._find(name, chain + self._program)
+        return self.loader.files.realpath(found.path) if found else None
+
     def dlopen(
         self, names: Sequence[str], caller: Optional[Loaded], stage: str
     ) -> Optional[Loaded]:

@@ -8,6 +8,7 @@ from ..binary.binaries import Json
 from .distributions import Distribution
 from .linkage import code_of
 from .stack import Stack, required_name
+from .survey import binaries_of, survey
 
 _MOST_LIBRARIES_READ = 64  # of one package; some ship thousands of precompiled kernels
 _GPU_WORD = r"(?:^|[/_.-])(?:cuda|gpu|cu\d\d)(?![a-z])"
@@ -16,12 +17,11 @@ _GPU_WORD = r"(?:^|[/_.-])(?:cuda|gpu|cu\d\d)(?![a-z])"
 def gpu_binaries(stack: Stack, distribution: Distribution) -> List[str]:
     """Its own binaries that hold GPU code or link to the stack, the largest first."""
     found = []
-    for relative in distribution.native_files:
-        path = distribution.path(relative)
+    glance = survey(stack, distribution)
+    is_worth_reading = glance.get("uses_gpu") or glance.get("is_odd")
+    for path in binaries_of(stack, distribution) if is_worth_reading else ():
         if stack.is_cuda_library(path):
             continue  # a copy of NVIDIA's, which says nothing about the package
-        if relative.endswith((".dll", ".pyd")) and stack.python.system != "windows":
-            continue  # one wheel may serve every system
         facts = stack.binaries.describe(path)
         if facts and (facts["has_code"] or any(map(stack.is_stack_library, facts["needed"]))):
             found.append((-facts["size"], path))
@@ -131,7 +131,10 @@ class Build:
         return [shipped[best], *([twin] if twin in paths else [])]
 
     def unstated_needs(self) -> List[str]:
-        """The span of torch releases that it has a library for, where its import needs one."""
+        """The wheel with its libraries, or the torch releases that it has a library for."""
+        own = self._distribution
+        if "libraries_in" in self._record:
+            return [f"{own.name.replace(*self._record['libraries_in'])}=={own.version}"]
         pattern = self._record.get("one_for_each_torch")
         if not pattern or "loads_one_for_torch" not in self.facts:
             return []
@@ -204,7 +207,11 @@ class Build:
         fields: Json = {}
         core = [] if self._is_framework else self._readable[:1]
         for path in (self._own("bindings")[:1] or core) if "numpy" in self._stack.by_name else ():
-            fields["numpy_abi"] = self._binaries.numpy_abi(path)
+            mark = self._binaries.numpy_interface(path)
+            if mark.get("through") != "cython":
+                fields.update(numpy_abi=mark.get("abi"), least_numpy=mark.get("least"))
+            if mark.get("through") == "pybind11" and not self._is_framework:
+                fields["numpy_user"] = {"path": path, "vital": False}
         for path in self._own("cxx_abi") or core:
             if self._fact(path, "needed") and not self._fact(path, "is_pe"):
                 fields["cxx11_abi"] = self._binaries.uses_cxx11_abi(path)

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from typing import Iterator, List, Optional, Set, Tuple
+from typing import Dict, Iterator, List, Optional, Set, Tuple
 
 from ..binary.binaries import Json
 from ..files import join
@@ -10,25 +10,32 @@ from ..loader.process import Process
 from .distributions import Distribution
 from .stack import Stack
 
-_DAMAGE_KEPT = 5
+DAMAGE_KEPT = 5
 _SMALLEST_BINARY = 1024
 
 
 def damage(stack: Stack, distribution: Distribution, vital: Set[str]) -> List[Json]:
     """`vital` holds the files that are loaded, and the names that were looked for in vain."""
     found = []
-    for relative, recorded in distribution.native_files.items():
+    for relative, problem in damaged_binaries(stack, distribution).items():
         path = distribution.path(relative)
-        problem = _problem(stack, path, recorded)
-        if problem:
-            is_vital = path in vital or posixpath.basename(path) in vital
-            found.append({"path": relative, "problem": problem, "vital": is_vital})
+        is_vital = path in vital or posixpath.basename(path) in vital
+        found.append({"path": relative, "problem": problem, "vital": is_vital})
     if not stack.is_vendor(distribution.name) and not distribution.editable:
         for relative, is_vital in _needed_sources(stack, distribution):
             path = distribution.path(relative)
             if not stack.files.exists(path) and path not in stack.files.unreadable:
                 found.append({"path": relative, "problem": "it is missing", "vital": is_vital})
-    return sorted(found, key=lambda entry: not entry["vital"])[:_DAMAGE_KEPT]
+    return sorted(found, key=lambda entry: not entry["vital"])[:DAMAGE_KEPT]
+
+
+def damaged_binaries(stack: Stack, distribution: Distribution) -> Dict[str, str]:
+    """What is wrong with each, by its path in the RECORD."""
+    problems = {
+        relative: _problem(stack, distribution.path(relative), recorded)
+        for relative, recorded in distribution.native_files.items()
+    }
+    return {relative: problem for relative, problem in problems.items() if problem}
 
 
 def _needed_sources(stack: Stack, distribution: Distribution) -> Iterator[Tuple[str, bool]]:

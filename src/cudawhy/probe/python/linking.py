@@ -95,6 +95,19 @@ class Linker:
         for path in dict.fromkeys(filter(None, (first, *present, *lazy))):
             self._open_beside_its_others(self.process, path, "import" if path == first else "lazy")
 
+    def open_named(self, path: str) -> None:
+        """The CUDA libraries that a binary names, of which any one release will do."""
+        caller, stack = self.process.as_caller(path), self._stack
+        releases: Dict[str, List[str]] = {}
+        for name in filter(stack.is_cuda_library, stack.binaries.named_libraries(path)):
+            releases.setdefault(name.partition(".so")[0], []).append(name)
+        linked = [use.name for use in self.process.uses]
+        for stem, names in releases.items():
+            # Its own code may know where to look, and a library may name itself.
+            is_installed = any(map(stack.copies, names))
+            if not is_installed and not any(name.startswith(stem) for name in linked):
+                self.process.dlopen(sorted(names, reverse=True), caller, "lazy")
+
     def _open_beside_its_others(self, process: Process, path: str, stage: str) -> None:
         # Its own code may have loaded any of its files globally.
         own = map(self._distribution.path, list(self._distribution.native_files)[:_MOST_IN_SCOPE])
@@ -115,7 +128,7 @@ class Linker:
             if step.get("retry_if") in self._facts:
                 trial = self.process.fork()
                 trial.open(Found(path, "opened"), stage)
-                if trial.gaps or any(use.answer is None for use in trial.uses):
+                if trial.has_failed:
                     self._preload("*", stage)
             self.process.open(Found(path, "opened"), stage, bool(step.get("global")))
 
@@ -174,17 +187,7 @@ class Linker:
                     self.process.dlopen([part], loaded, stage)
 
     def _folders(self, key: str) -> List[str]:
-        values = dict(
-            self._stack.variables,
-            location=self._distribution.location,
-            prefix=self._stack.python.prefix,
-        )
-        folders = []
-        for template in self._record.get(key, []):
-            name, brace, tail = template[1:].partition("}")
-            if not brace or values.get(name):
-                folders.append(values[name].replace("\\", "/") + tail if brace else template)
-        return folders
+        return self._stack.folders(self._distribution, self._record.get(key, []))
 
     def _rescue(self, name: str) -> Optional[str]:
         """Where the package's own code would find a library that the loader does not."""

@@ -1,16 +1,20 @@
-"""Reads the packages of the GPU stack, as the model's Package records."""
+"""Reads the GPU packages and the stack's other members that have a fault, as Package records."""
 
 import posixpath
 from typing import Dict, List, Optional, Set
 
 from ..binary.binaries import Json
 from ..loader.process import Process
-from . import integrity
+from . import integrity, rivals
 from .builds import Build, gpu_binaries
 from .distributions import Distribution
+from .inventory import roles
 from .linkage import Summary
 from .linking import Linker, new_process
+from .members import MemberReader
 from .stack import Stack, required_name
+from .survey import is_extension
+from .tools import missing_tools
 
 _CONDA_NAMES = {"torch": "pytorch"}
 
@@ -44,12 +48,62 @@ class PackageReader:
             for package in packages:
                 if records[package["name"]].get("serves_the_cpu"):
                     package["required_by"] = stack.user_of(package["name"])
-        return packages
+        is_glibc = self.can_link and stack.python.system != "windows"
+        started = self._started if is_glibc else None
+        reader = MemberReader(stack, started, self._after_import.get("torch"))
+        for distribution, package in zip(members, packages):
+            record = records[distribution.name]
+            if not package.get("numpy_abi") and (
+                "family" not in record or "serves_the_cpu" in record
+            ):
+                is_user = "numpy" in map(required_name, package.get("requires", ()))
+                package.update(reader.numpy_fault(distribution) if is_user else {})
+        return packages + self._faulty_members(reader, {package["name"] for package in packages})
 
-    def _package(self, distribution: Distribution) -> Json:
+    def _faulty_members(self, reader: MemberReader, gpu_packages: Set[str]) -> List[Json]:
+        stack = self._stack
+        others = [d for d in stack.distributions if d.name not in gpu_packages]
+        overlaps = rivals.overlaps(stack, others)
+        role_of: Dict[str, str] = {}
+        found = []
+        for distribution in others:
+            # What uses NumPy's C interface requires NumPy, whether it says so or not.
+            fault = reader.numpy_fault(distribution)
+            lost = rivals.lost_package(stack, distribution)
+            tools = missing_tools(stack, distribution, self._started)
+            shared = overlaps.get(distribution.name, [])
+            is_doubtful = reader.may_not_load(distribution)
+            if lost or tools or shared or is_doubtful:
+                role_of = role_of or roles(stack, gpu_packages)
+            if fault or any(
+                n in role_of for n in (distribution.name, *(o["other"] for o in shared))
+            ):
+                fault.update({"linkage": {"missing": tools}} if tools else {})
+                fault.update({"overlaps": shared} if shared else {})
+                fault.update({"damage": lost} if lost else {})
+                if is_doubtful and not lost and not integrity.built_for_python(stack, distribution):
+                    fault.update(reader.loading_fault(distribution))
+            if fault:
+                found.append({**self._plain(distribution), **fault})
+        return found
+
+    def _plain(self, distribution: Distribution) -> Json:
+        requires = distribution.requirements
+        return dict(
+            self._identity(distribution),
+            is_plain=True,
+            requires=[line for line in requires if self._stack.is_known(required_name(line))],
+            editable=distribution.editable,
+            from_index=distribution.from_index(),
+        )
+
+    def _conda_build(self, name: str) -> Optional[str]:
+        return self._conda.get(_CONDA_NAMES.get(name, name))
+
+    def _identity(self, distribution: Distribution) -> Json:
         name = distribution.name
-        conda_build = self._conda.get(_CONDA_NAMES.get(name, name))
-        package: Json = {
+        conda_build = self._conda_build(name)
+        return {
             "name": name,
             "version": distribution.version.partition("+")[0] or None,
             "origin": {"source": posixpath.basename(distribution.info) or distribution.site},
@@ -57,11 +111,14 @@ class PackageReader:
             "installer": distribution.installer() or ("conda" if conda_build else None),
             "hides": [f"{other.version} in {other.site}" for other in distribution.hides],
         }
+
+    def _package(self, distribution: Distribution) -> Json:
+        name, package = distribution.name, self._identity(distribution)
         if name == "numpy":
             package["direct_source"] = distribution.direct_source()
         elif not self._stack.is_vendor(name):
-            is_condas = package["installer"] == "conda"
-            package.update(self._details(distribution, conda_build if is_condas else None))
+            conda_build = self._conda_build(name) if package["installer"] == "conda" else None
+            package.update(self._details(distribution, conda_build))
         return package
 
     def _details(self, distribution: Distribution, conda_build: Optional[str]) -> Json:
@@ -108,6 +165,8 @@ class PackageReader:
             linker.follow_steps(bool(details["has_cuda"]))
         else:
             linker.open_own(build.main, build.lazy)
+        for path in () if record else build.main[:1]:
+            linker.open_named(path)
         process = linker.process
         if "family" in record:
             self._after_import.setdefault(record["family"], process.fork())
@@ -117,10 +176,26 @@ class PackageReader:
         self._vital.update(
             u.answer.real if u.answer else u.name for u in process.uses if u.stage != "lazy"
         )
+        linkage = Summary(stack, process, linker.opted_in).linkage()
+        lacking = [m["name"] for m in linkage["missing"] if m["stage"] != "lazy"]
+        if not any(map(stack.is_cuda_library, lacking)):  # what brings those brings the tools
+            linkage["missing"] += missing_tools(stack, distribution, process)
         return {
-            "linkage": Summary(stack, process, linker.opted_in).linkage(),
+            "linkage": linkage,
             "foreign_damage": integrity.foreign_damage(stack, process),
+            "is_traced": bool(lacking)
+            and not details["code"]
+            and self._imports(distribution, build),
         }
+
+    def _imports(self, distribution: Distribution, build: Build) -> bool:
+        """Whether its main binary is an extension that it cannot do without."""
+        extensions = list(filter(is_extension, build.main))
+        if not extensions:
+            return False
+        from .reach import is_vital
+
+        return is_vital(self._stack, distribution, extensions)
 
 
 def _conda_builds(stack: Stack) -> Dict[str, str]:

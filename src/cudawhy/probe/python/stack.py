@@ -31,6 +31,7 @@ class Stack:
         self.distributions = find_distributions(self.files, binaries.cache, python.path)
         self._records: Dict[str, Json] = {}
         self._in_stack: Dict[str, bool] = {}
+        self.surveys: Dict[str, Any] = {}
         self._needs: Dict[str, List[str]] = {}
         self._add_bare_frameworks()
         self.by_name = {distribution.name: distribution for distribution in self.distributions}
@@ -165,18 +166,30 @@ class Stack:
             if matches(relative, pattern) and relative.count("/") == pattern.count("/")
         ]
 
+    def folders(self, distribution: Distribution, templates: List[str]) -> List[str]:
+        """Fills in {location}, {prefix} or a variable. One that is not set gives no folder."""
+        values = dict(self.variables, location=distribution.location, prefix=self.python.prefix)
+        folders = []
+        for template in templates:
+            name, brace, tail = template[1:].partition("}")
+            if not brace or values.get(name):
+                folders.append(values[name].replace("\\", "/") + tail if brace else template)
+        return folders
+
     def facts(self, distribution: Distribution) -> Dict[str, str]:
         """What the record's patterns find in the distribution's files, which are never run."""
         record, found = self.record(distribution.name), {}
         for fact, places in record.get("facts", {}).items():
             for place, pattern in places:
-                value = self._search(distribution, record.get(place[1:], place), pattern)
+                value = self.search(distribution, record.get(place[1:], place), pattern)
                 if value is not None:
                     found[fact] = value
                     break
         return found
 
-    def _search(self, distribution: Distribution, place: str, pattern: str) -> Optional[str]:
+    def search(self, distribution: Distribution, place: str, pattern: str) -> Optional[str]:
+        """The pattern's first group, in the first file that matches `place`."""
+
         def first_group(text: Optional[str]) -> Optional[str]:
             found = re.search(pattern, text or "")
             return found.group(1) if found else None

@@ -36,6 +36,10 @@ _NO_CODE = {
     "runs-through-ptx": "{package} has only PTX for the {gpu}, which the driver compiles first.",
     "compiler-needs-newer-gpu": "{name}, and with it torch.compile, does not support the {gpu}.",
 }
+_FFMPEG = {
+    "ffmpeg": "the ffmpeg program, with which it reads audio files",
+    "libavcodec": "FFmpeg's shared libraries, in a release that it supports",
+}
 
 
 def _no_code(code: str, detail: NoCodeFor, snapshot: Snapshot) -> str:
@@ -115,8 +119,10 @@ def _companion(code: str, detail: BuiltForAnother, snapshot: Snapshot) -> str:
 def _missing(code: str, detail: MissingLibraries, snapshot: Snapshot) -> str:
     package, names = detail.package, listed((one.name for one in detail.libraries), most=16)
     if code == "library-needs-preload":
-        otherwise = "fails" if traits_of(package.name).family == "cupy" else "uses the CPU"
-        return f"{package.label} finds {names} only after a preload; without it, it {otherwise}."
+        if traits_of(package.name).family != "onnxruntime":
+            return f"{package.label} finds {names} only if torch is imported first."
+        return f"{package.label} finds {names} only after a preload; without it, it uses the CPU."
+    names = _FFMPEG.get(names, names)
     is_vital = any(library.stage != "lazy" for library in detail.libraries)
     return f"{'' if is_vital else 'Some features of '}{package.label} cannot find {names}."
 
@@ -141,6 +147,17 @@ def _wrong(code: str, detail: WrongLibrary, snapshot: Snapshot) -> str:
 
 def _numpy(code: str, detail: NumpyClash, snapshot: Snapshot) -> str:
     label = "a compiled module" if detail.package.name == PROGRAM else detail.package.label
+    user = detail.package.numpy_user
+    if code == "built-for-newer-numpy":
+        least = detail.package.least_numpy
+        return (
+            f"{label} was built for NumPy {least} or later and fails with {detail.numpy.version}."
+        )
+    if code == "built-for-numpy-1" and user and not user.vital:
+        return (
+            f"A part of {label} was built for NumPy 1, and may fail or give wrong results "
+            f"with NumPy {detail.numpy.version}."
+        )
     if code == "built-for-numpy-1":
         return f"{label} was built for NumPy 1 and fails with NumPy {detail.numpy.version}."
     return f"{label} does not support NumPy {detail.numpy.version}."
@@ -149,7 +166,8 @@ def _numpy(code: str, detail: NumpyClash, snapshot: Snapshot) -> str:
 def _damaged(code: str, detail: Damaged, snapshot: Snapshot) -> str:
     if detail.is_foreign:
         return f"{detail.package.label} loads a damaged library that no Python package owns."
-    names = listed((path.rpartition("/")[2] for path in detail.files), most=2)
+    shown = (p if p.endswith("/__init__.py") else p.rpartition("/")[2] for p in detail.files)
+    names = listed(shown, most=2)
     return f"The installation of {detail.package.label} is damaged: {names}."
 
 
