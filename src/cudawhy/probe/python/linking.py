@@ -11,6 +11,7 @@ from ..loader.process import Loaded, Process
 from ..loader.windows import WindowsLoader
 from .distributions import Distribution
 from .layout import venv_settings
+from .preloads import play_hook
 from .stack import Stack, matches_any
 
 _MOST_IN_SCOPE = 64
@@ -71,6 +72,7 @@ class Linker:
                 bool(self._record.get("searches_path"))
                 or stack.python.short_version in ("3.6", "3.7"),
             )
+        play_hook(stack, distribution.name, self.process)
 
     def follow_steps(self, has_cuda: bool) -> None:
         for step in self._record["steps"]:
