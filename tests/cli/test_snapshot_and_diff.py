@@ -153,3 +153,24 @@ def test_a_framework_that_is_gone_is_not_called_harmless(env):
     said = cudawhy("diff", "good.json", "--python", env.python, *ON_A100).stdout
     assert "This environment no longer has torch." in said
     assert "no harm" not in said
+
+
+def test_any_package_s_change_is_listed_and_the_long_tail_folded(env):
+    save(env, "old.json", *ON_A100)
+    for number in range(30):
+        env.install(f"aside{number}", "1.0")
+    env.install("painter", "1.0", requires=["torch"])
+    arguments = ("diff", "old.json", "--python", env.python, *ON_A100)
+    changes = report(*arguments)["changes"]
+    assert (len(changes), changes[0]["what"], changes[0]["new"]) == (31, "painter", "1.0")
+    assert "and 15 more" in " ".join(cudawhy(*arguments).stdout.split())
+
+
+def test_an_older_snapshot_says_what_it_cannot_compare(env, tmp_path):
+    env.install("aside", "1.0")
+    data = json.loads((tmp_path / save(env, "old.json", *ON_A100)).read_text())
+    del data["installed"]
+    (tmp_path / "old.json").write_text(json.dumps(data))
+    parsed = report("diff", "old.json", "--python", env.python, *ON_A100)
+    assert (parsed["verdict"], parsed["changes"]) == ("ok", [])
+    assert parsed["unknowns"][0]["why"] == "there is no list of them in old.json"

@@ -1,4 +1,10 @@
+import pytest
+
 from cudawhy.diagnose.regressions import compare
+from cudawhy.knowledge.codes import problem
+from cudawhy.model.details.stack import Skew
+from cudawhy.model.installed import Installed
+from cudawhy.rules import index
 from tests.support.snapshots import package, snapshot
 from tests.support.worded import diagnose
 
@@ -56,3 +62,51 @@ def test_what_varies_by_the_moment_is_no_change():
 def test_an_empty_variable_differs_from_an_unset_one():
     new = snapshot(OLD_TORCH, variables={"CUDA_VISIBLE_DEVICES": ""})
     assert compared(snapshot(OLD_TORCH), new)[0][0] == "CUDA_VISIBLE_DEVICES: unset to empty"
+
+
+def listing(*entries, packages=(OLD_TORCH,)):
+    return snapshot(*packages, installed=(Installed("torch", "2.5.1", "used"), *entries))
+
+
+PAINTER = Installed("painter", "1.0", "used", requires=("torch", "shelf<2", "ink<2"))
+SHELF, INK = (Installed(name, "1.0", "needed", (f"py{name}",)) for name in ("shelf", "ink"))
+
+
+def upgraded(*entries):
+    return [entry._replace(version="2.0") for entry in entries]
+
+
+def test_the_stack_s_changes_come_before_the_others():
+    alien, added = Installed("alien", "1.0"), Installed("added", "1.0")
+    free = PAINTER._replace(requires=())
+    assert compared(listing(alien, INK, free), listing(added, *upgraded(INK, free))) == [
+        ("painter: 1.0 to 2.0", []),
+        ("ink: 1.0 to 2.0", []),
+        ("added: none to 1.0", []),
+        ("alien: 1.0 to none", []),
+    ]
+
+
+def test_an_older_snapshot_shows_nothing_as_added_or_removed():
+    opencv = package("opencv-python", "4.8")
+    old = snapshot(OLD_TORCH)
+    new = listing(PAINTER, *upgraded(SHELF, INK), packages=(OLD_TORCH, opencv))
+    for pair in ((old, new), (new, old)):
+        found = compare(*pair, diagnose(pair[1]).findings)
+        assert (found.changes, found.new_findings, found.is_whole) == ((), (), False)
+
+
+@pytest.mark.parametrize(("provider", "shelf"), [("shelf", upgraded(SHELF)), ("", ())])
+def test_a_clash_that_no_transplant_moves_is_blamed_on_its_sides(monkeypatch, provider, shelf):
+    def read_from_files(judged):
+        if judged.taken == "today":
+            skew = Skew("painter", "painter", provider, "module", "pyshelf.old")
+            yield problem("package-versions-clash", "painter", skew, [])
+
+    monkeypatch.setattr(index, "RULES", (read_from_files,))
+    new = listing(PAINTER, *shelf, *upgraded(INK))._replace(taken="today")
+    found = compared(listing(PAINTER, SHELF, INK), new)
+    assert [(change.partition(":")[0], harms) for change, harms in found] == [
+        ("shelf", ["not-gpu"]),
+        ("ink", []),
+    ]

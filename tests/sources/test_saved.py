@@ -7,6 +7,7 @@ import pytest
 
 from cudawhy.model.codec import encode
 from cudawhy.model.errors import InputError
+from cudawhy.model.installed import Installed
 from cudawhy.sources.saved import load_snapshot, parse_snapshot, save_snapshot, snapshot_json
 from tests.support.snapshots import codes, package, snapshot
 
@@ -89,3 +90,28 @@ def test_format_1_stays_readable():
     kept = {"format": "cudawhy-snapshot", "version": 1, **encode(sample._replace(saved=False))}
     settled = re.sub(r'triton \(==3.1.0\) ;.*?3.13\\"', "triton==3.1.0", path.read_text())
     assert kept == json.loads(settled), "a field of format 1 is no longer read"
+
+
+def saved_requirements(*lines, **fields):
+    entry = Installed("painter", "1.0", requires=lines)._replace(**fields)
+    return json.loads(snapshot_json(SNAPSHOT._replace(installed=(entry,))))["installed"][0]
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "git+https://bob:hunter2@git.acme.example/ml/shelf.git@main",
+        "file:///home/bob/src/shelf",
+        "https://acme.example/bob/shelf.whl;key=hunter2",
+    ],
+)
+def test_no_requirement_s_address_is_saved(address):
+    entry = saved_requirements(f"shelf[gpu] @ {address}", f'ink@{address} ; os_name == "nt"')
+    assert entry["requires"] == ["shelf[gpu] @ REDACTED", 'ink@ REDACTED ; os_name == "nt"']
+
+
+def test_packages_keep_their_names_whatever_the_user_is_called(monkeypatch):
+    monkeypatch.setenv("USER", "ray")
+    lines = ["ray>=2", "tiktoken==0.7.0", "keyring (==24.3.1)", "opencv-python>=4.10.0.84"]
+    entry = saved_requirements(*lines, modules=("ray",), version="1.0+ray")
+    assert (entry["requires"], entry["modules"], entry["version"]) == (lines, ["ray"], "1.0+user")

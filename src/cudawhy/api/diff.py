@@ -11,6 +11,7 @@ from cudawhy.diagnose.changes import ABSENT
 from cudawhy.diagnose.regressions import Blamed, Comparison, compare
 from cudawhy.knowledge.packages import traits_of
 from cudawhy.model.errors import InputError
+from cudawhy.model.evidence import Unknown
 from cudawhy.model.finding import Finding
 from cudawhy.model.report import Report, Table
 from cudawhy.model.request import WhatIf, Where
@@ -21,6 +22,7 @@ from cudawhy.sources.saved import load_snapshot
 
 # How many harmless changes are spelled out: beside a culprit, and where they are the only leads.
 _BESIDE_A_CULPRIT, _AS_LEADS = 0, 10
+_TO_TRY = "`cudawhy check --verify` tries the imports."
 _NAMED, _LONGEST_VALUE = 6, 60
 
 
@@ -38,6 +40,10 @@ def diff(old_path: str, new_path: str | None, where: Where, what_if: WhatIf) -> 
         findings=comparison.new_findings,
         stack=(),
         tables=change_tables(comparison, "Changes"),
+        unknowns=(
+            *not_compared(comparison, old_path if not old.installed else new_path),
+            *report.unknowns,
+        ),
         fields={"changes": changes_json(comparison)},
     )
 
@@ -46,6 +52,14 @@ def compare_with_saved(old: Snapshot, new: Snapshot, findings: Iterable[Finding]
     """The findings, those of `new`, keep their real paths so that commands can be copied."""
     # Both are redacted here, or a user's name would look like a change.
     return compare(redact_snapshot(old), redact_snapshot(new), findings)
+
+
+def not_compared(comparison: Comparison, lacking: str | None) -> tuple[Unknown, ...]:
+    """`lacking` names the side that has no list of distributions."""
+    what = "what changed among the packages outside the GPU stack"
+    why = f"there is no list of them in {lacking or 'what was read just now'}"
+    how = "Snapshots of an environment that this cudawhy takes have one."
+    return () if comparison.is_whole else (Unknown(what, why, how),)
 
 
 def changes_json(comparison: Comparison) -> list[dict[str, Any]]:
@@ -104,15 +118,19 @@ def _headline(comparison: Comparison, report: Report) -> str:
         change = first.change._replace(old=_short(first.change.old), new=_short(first.change.new))
         return f"{change}; {first.findings[0].summary}"
     if errors:
-        return f"New since then: {errors[0].summary}"
+        when = "Perhaps not new" if errors[0] in comparison.undated else "New since then"
+        return f"{when}: {errors[0].summary}"
     if lost := _lost_frameworks(comparison):
         moved = any(blamed.change.what == "environment" for blamed in comparison.changes)
         where = "is another environment, without" if moved else "environment no longer has"
         return f"This {where} {listed(lost)}."
     count = len(comparison.changes)
-    changed = counted(count, "change") if count else "Nothing changed in the GPU stack"
+    scope = "the packages or the GPU stack" if comparison.is_whole else "the GPU stack"
+    changed = counted(count, "change") if count else f"Nothing changed in {scope}"
     if report.verdict == "broken" and report.findings:
         return f"{changed}, and it was broken before: {report.findings[0].summary}"
     if report.verdict != "ok":
         return f"{changed}. {report.headline}"
+    if any(blamed.change.kind == "package" for blamed in comparison.changes):
+        return f"{changed}, and no harm found by reading. {_TO_TRY}"
     return f"{changed}, and no harm found." if count else f"{changed}."

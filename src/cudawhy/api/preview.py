@@ -18,6 +18,7 @@ from cudawhy.model.report import Report, Table
 from cudawhy.model.snapshot import Snapshot
 from cudawhy.model.words import counted, listed
 
+_OF_RANGES = ("requirement-unmet", "requirement-missing")
 _AVOID = "Leave this install out, or let `cudawhy solve` pick builds that go together."
 
 
@@ -54,13 +55,27 @@ def _headline(report: Report, foreseen: Sequence[Finding], asked: str) -> str:
 
 def _as_foreseen(findings: Sequence[Finding], before: Sequence[Snapshot]) -> tuple[Finding, ...]:
     """Commands that mend what the install would break must not be run on what works now."""
-    present = {(one.code, one.subject) for now in before for one in diagnose(now).problems}
+    problems = [one for now in before for one in diagnose(now).problems]
+    errors = {(one.code, one.subject) for one in problems}
+    unmet = {(one.subject, one.evidence[:1]) for one in problems}
+
+    def is_brought(one: Finding) -> bool:
+        if one.severity == "error":
+            return (one.code, one.subject) not in errors
+        return one.code in _OF_RANGES and (one.subject, one.evidence[:1]) not in unmet
+
     return tuple(
-        one
-        if one.severity != "error" or (one.code, one.subject) in present
-        else one._replace(summary=f"After the install: {one.summary}", remedy=_AVOID, commands=())
+        one._replace(summary=f"After the install: {one.summary}", remedy=_avoid(one), commands=())
+        if is_brought(one)
+        else one
         for one in findings
     )
+
+
+def _avoid(finding: Finding) -> str:
+    if finding.code in _OF_RANGES:
+        return f"Name {finding.subject} in the same install, so that the installer suits it too."
+    return _AVOID
 
 
 def _table(arrivals: Sequence[Arrival], before: Snapshot, after: Snapshot) -> Table:
@@ -69,12 +84,14 @@ def _table(arrivals: Sequence[Arrival], before: Snapshot, after: Snapshot) -> Ta
         old, new = before.package(arrival.name), after.package(arrival.name)
         if new and (old or not is_vendor(new.name)):  # a framework brings a dozen of those
             rows.append((new.name, _version(old), _version(new)))
+        elif (member := before.distribution(arrival.name)) and member.role and not new:
+            rows.append((member.name, member.version, arrival.version))
     others = len(arrivals) - len(rows)
     unread = f"{counted(others, 'other package')} would come, whose files were not read. "
     return Table(
         "The installer's dry run",
         ("Package", "Is now", "Would be") if rows else (),
-        tuple(rows) or (("No package of the GPU stack would change.", ""),),
+        tuple(rows) or (("No package of the stack would change.", ""),),
         f"{unread if others else ''}Nothing has been installed.",
     )
 

@@ -44,8 +44,8 @@ def explain_run(argv: list[str], status: int, output: str, python: str | None) -
         )
     if report.findings and report.findings[0].cause == "not-gpu":
         # An ordinary bug is the commonest failure, and the machine's faults would bury it.
-        return Report(report.verdict, report.headline, report.findings[:1])
-    return report if isinstance(here, Unknown) else _with_changes(report, argv, here)
+        report = Report(report.verdict, report.headline, report.findings[:1], quoted=report.quoted)
+    return report if isinstance(here, Unknown) else _since_the_good_run(report, log, argv, here)
 
 
 def _observe(argv: list[str], python: str | None) -> Snapshot | Unknown:
@@ -65,10 +65,7 @@ def _last_words(status: int) -> str:
     return (signal.strsignal(-status) or "") if -status in numbers else crash_of(status)
 
 
-def _with_changes(report: Report, argv: list[str], here: Snapshot) -> Report:
-    from cudawhy.api.check import judge
-    from cudawhy.api.diff import change_tables, changes_json, compare_with_saved
-
+def _since_the_good_run(report: Report, log: str, argv: list[str], here: Snapshot) -> Report:
     try:
         good = recall(argv, here)
     except InputError as error:
@@ -76,12 +73,6 @@ def _with_changes(report: Report, argv: list[str], here: Snapshot) -> Report:
         return report._replace(unknowns=(*report.unknowns, unread))
     if not good:
         return report
-    comparison = compare_with_saved(good, here, judge([here], plans=False).findings)
-    when = good.taken[:16].replace("T", " ")
-    since = f"since the last good run ({when} UTC)" if when else "since the last good run"
-    same = () if comparison.changes else (("Changes", f"none in the GPU stack {since}"),)
-    return report._replace(
-        stack=(*report.stack, *same),
-        tables=(*change_tables(comparison, f"Changed {since}"), *report.tables),
-        fields={**report.fields, "changes": changes_json(comparison)},
-    )
+    from cudawhy.api.since_good_run import with_changes
+
+    return with_changes(report, log, good, here)

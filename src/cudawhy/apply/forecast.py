@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from cudawhy.apply.installer import Arrival
-from cudawhy.formats.requirement import parse_need
+from cudawhy.formats.markers import Runtime, declared_on
+from cudawhy.formats.requirement import declared_needs, parse_need
 from cudawhy.knowledge import catalogue
 from cudawhy.knowledge.packages import is_vendor, traits_of
 from cudawhy.model.action import InstallBuild
 from cudawhy.model.build import Build
 from cudawhy.model.evidence import Origin, Unknown
+from cudawhy.model.installed import Installed
 from cudawhy.model.package import Package
 from cudawhy.model.plan import Pick
 from cudawhy.model.snapshot import Snapshot
@@ -31,7 +33,29 @@ def after_install(snapshot: Snapshot, arrivals: Sequence[Arrival]) -> Snapshot:
         _libraries_unknown(new[name], build, present) if build else _not_catalogued(new[name])
         for name, build in builds.items()
     )
-    return changed._replace(unknowns=(*snapshot.unknowns, *filter(None, unknowns)))
+    return changed._replace(
+        unknowns=(*snapshot.unknowns, *filter(None, unknowns)),
+        installed=_installed(snapshot, arrivals) if snapshot.installed else (),
+    )
+
+
+def _installed(snapshot: Snapshot, arrivals: Sequence[Arrival]) -> tuple[Installed, ...]:
+    entries = {one.name: one for one in snapshot.installed}
+    entries.update((arrival.name, _entry(arrival, snapshot)) for arrival in arrivals)
+    return tuple(entries.values())
+
+
+def _entry(arrival: Arrival, snapshot: Snapshot) -> Installed:
+    """uv does not say what an arrival requires, but an installer meets that by itself."""
+    lines: Iterable[str] = arrival.requires or ()
+    if snapshot.interpreter:
+        lines = declared_on(lines, Runtime(snapshot.machine.platform, snapshot.interpreter.version))
+    requires = tuple(line for line in lines if "extra" not in line.partition(";")[2])
+    names = (arrival.name, *(need.name for need in declared_needs(requires)))
+    is_used = any(name == "numpy" or traits_of(name).family for name in names)
+    old = snapshot.distribution(arrival.name) or Installed(arrival.name, "")
+    role = "used" if is_used else old.role
+    return old._replace(version=arrival.version, role=role, requires=requires)
 
 
 def _is_of_stack(name: str, snapshot: Snapshot) -> bool:

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, Callable, NamedTuple
 
 from cudawhy.knowledge.packages import is_vendor
 from cudawhy.model.host import Host
+from cudawhy.model.installed import Installed
 from cudawhy.model.linkage import Copy
 from cudawhy.model.package import Package
-from cudawhy.model.snapshot import Snapshot
+from cudawhy.model.snapshot import Named, Snapshot
+from cudawhy.rules.subjects import is_gpu_package
 
 ABSENT, UNKNOWN = "none", "unknown"
+_PARTS = ("gpu", "used", "needed", "")
 # Gives the first snapshot the second's value of one fact.
 Transplant = Callable[[Snapshot, Snapshot], Snapshot]
 
@@ -24,13 +28,14 @@ class Difference(NamedTuple):
     new: str
     transplant: Transplant
     quiet: bool = False  # it differs from moment to moment; worth a word only if it broke something
+    part: str = "gpu"  # for a distribution outside the GPU stack, its Role
 
     def __str__(self) -> str:
         return f"{self.what}: {self.old} to {self.new}"
 
 
 def changes(old: Snapshot, new: Snapshot) -> list[Difference]:
-    """The machine first; then the packages, with NVIDIA's many wheels last."""
+    """The machine, the GPU stack, the rest of the stack, other packages, NVIDIA's many wheels."""
     found = [
         Difference(kind, what, describe(old), describe(new), _transplant(path))
         for kind, what, path, describe in _FACTS
@@ -141,32 +146,79 @@ def _variable_changes(old: Snapshot, new: Snapshot) -> Iterator[Difference]:
         yield Difference("variable", name, before, after, transplant)
 
 
+def lists_all(*snapshots: Snapshot) -> bool:
+    """Older snapshots, and those of locks, hold the GPU stack alone."""
+    return all(snapshot.installed for snapshot in snapshots)
+
+
 def _package_changes(old: Snapshot, new: Snapshot) -> Iterator[Difference]:
     libraries: set[tuple[str, str, str]] = set()
-    names = {package.name for package in (*old.packages, *new.packages)}
-    for name in sorted(names, key=lambda name: (is_vendor(name), name)):
-
-        def transplant(into: Snapshot, source: Snapshot, name: str = name) -> Snapshot:
-            others = (package for package in into.packages if package.name != name)
-            moved = (package for package in source.packages if package.name == name)
-            return into._replace(packages=(*others, *moved))
-
+    parts = {name: _part(name, old, new) for name in _comparable(old, new)}
+    for name in sorted(parts, key=lambda name: (is_vendor(name), _PARTS.index(parts[name]), name)):
+        move = partial(_move_package, name)
         before, after = old.package(name), new.package(name)
-        if not before or not after or before.label != after.label:
-            yield Difference("package", name, _build(old, before), _build(new, after), transplant)
+        was_built, is_built = _builds(name, old, new)
+        if not before or not after or was_built != is_built:
+            yield Difference("package", name, was_built, is_built, move, part=parts[name])
             continue
-        yield Difference("package", f"{name}'s files", _state(before), _state(after), transplant)
+        yield Difference("package", f"{name}'s files", _state(before), _state(after), move)
         was, now = _copies(old, before), _copies(new, after)
         for library in sorted(was.keys() & now.keys()):
             if (library, was[library], now[library]) not in libraries:
                 libraries.add((library, was[library], now[library]))
-                yield Difference("library", library, was[library], now[library], transplant)
+                yield Difference("library", library, was[library], now[library], move)
 
 
-def _build(snapshot: Snapshot, package: Package | None) -> str:
-    if not package:
-        return ABSENT if snapshot.packages_complete else UNKNOWN
-    return package.label.removeprefix(package.name).strip() or "installed"
+def _comparable(old: Snapshot, new: Snapshot) -> set[str]:
+    packages = (*old.packages, *new.packages)
+    if lists_all(old, new):
+        return {one.name for one in packages} | {one.name for one in old.installed + new.installed}
+    # What a snapshot without the list leaves out may have been installed all the same.
+    return {
+        one.name
+        for one in packages
+        if (old.package(one.name) and new.package(one.name)) or _is_always_recorded(one)
+    }
+
+
+def _is_always_recorded(package: Package) -> bool:
+    return is_gpu_package(package) or is_vendor(package.name) or package.name == "numpy"
+
+
+def _part(name: str, old: Snapshot, new: Snapshot) -> str:
+    if old.package(name) or new.package(name):
+        return "gpu"
+    roles = (one.role for one in (old.distribution(name), new.distribution(name)) if one)
+    return min(roles, key=_PARTS.index)
+
+
+def _move_package(name: str, into: Snapshot, source: Snapshot) -> Snapshot:
+    into = into._replace(packages=_moved(name, into.packages, source.packages))
+    if lists_all(into, source):
+        return into._replace(installed=_moved(name, into.installed, source.installed))
+    return into
+
+
+def _moved(name: str, own: tuple[Named, ...], theirs: tuple[Named, ...]) -> tuple[Named, ...]:
+    kept = [one for one in own if one.name != name]
+    return tuple(kept + [one for one in theirs if one.name == name])
+
+
+def _builds(name: str, old: Snapshot, new: Snapshot) -> list[str]:
+    """Both in the same terms: a Package's label has a variant that its metadata may lack."""
+    packages = [snapshot.package(name) for snapshot in (old, new)]
+    entries = [snapshot.distribution(name) for snapshot in (old, new)]
+    if not lists_all(old, new):
+        return [_build(one, s.packages_complete) for one, s in zip(packages, (old, new))]
+    if all(entries) and not all(packages):
+        return [_build(entry) for entry in entries]
+    return [_build(package or entry) for package, entry in zip(packages, entries)]
+
+
+def _build(found: Package | Installed | None, is_complete: bool = True) -> str:
+    if not found:
+        return ABSENT if is_complete else UNKNOWN
+    return found.label.removeprefix(found.name).strip() or "installed"
 
 
 def _state(package: Package) -> str:

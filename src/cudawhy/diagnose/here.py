@@ -94,4 +94,11 @@ def _package_difference(logged: Snapshot, here: Snapshot) -> str | None:
         is_guess = theirs.origin.basis == "inferred"
         if release(ours.version)[: len(named)] != named or not (same_variant or is_guess):
             return f"the log has {theirs.label} and this environment has {ours.label}"
+    for name, version in logged.log.versions.items() if logged.log else ():
+        member, named = here.distribution(name), release(version)
+        # Another pip or another six does not make it another environment.
+        if not member or member.role != "used" or not member.version or logged.package(name):
+            continue
+        if release(member.version)[: len(named)] != named:
+            return f"the log has {name} {version} and this environment has {member.label}"
     return None

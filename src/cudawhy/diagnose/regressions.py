@@ -7,15 +7,20 @@ with one change taken back.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from cudawhy.diagnose.changes import Difference, changes
+from cudawhy.diagnose.changes import Difference, changes, lists_all
+from cudawhy.diagnose.owners import owners_of
 from cudawhy.diagnose.runner import diagnose
+from cudawhy.model.details.stack import Skew
 from cudawhy.model.finding import Finding
+from cudawhy.model.problem import Problem
 from cudawhy.model.snapshot import Snapshot
 
-_Identity = tuple[str, str, str]  # a code or a cause, the subject, the severity
+# A code or a cause, the subject, the severity, and who fails to provide what is asked for.
+_Identity = tuple[str, str, str, str]
 
 
 class Blamed(NamedTuple):
@@ -26,30 +31,75 @@ class Blamed(NamedTuple):
 class Comparison(NamedTuple):
     changes: tuple[Blamed, ...]  # what broke things comes first
     new_findings: tuple[Finding, ...]
+    is_whole: bool = True  # False: only the GPU stack's packages could be compared
+    undated: tuple[Finding, ...] = ()  # of `new_findings`: the old snapshot could not show them
+
+    def blaming(self, names: Sequence[str], finding: Finding) -> Comparison:
+        """With these packages first, as what brought a finding that no rule made."""
+        packages = {b.change.what: b for b in self.changes if b.change.kind == "package"}
+        first = [packages[name] for name in names if name in packages]
+        blamed = (Blamed(change, (finding, *findings)) for change, findings in first)
+        return self._replace(changes=(*blamed, *(b for b in self.changes if b not in first)))
 
 
 def compare(old: Snapshot, new: Snapshot, findings: Iterable[Finding]) -> Comparison:
     """`findings` are those of `new`, ranked."""
-    before = _identities(old)
-    fresh = tuple(f for f in findings if (f.code, f.subject, f.severity) not in before)
+    before, found = _identities(old), changes(old, new)
+    skews = _skews(findings, new)
+    fresh = [f for f, skew in skews.items() if _identity(f.code, f, skew) not in before]
     harms = [finding for finding in fresh if finding.severity != "note"]
-    found = changes(old, new)
-    alone = {change: _identities(change.transplant(old, new)) for change in found if harms}
-    without = {change: _identities(change.transplant(new, old)) for change in found if harms}
+    sides = {finding: _changed_sides(skews[finding], old, found) for finding in harms}
+    # Each trial runs every rule twice, and a whole environment may have been upgraded.
+    tried = [c for c in found if harms and (c.part or any(c in one for one in sides.values()))]
+    alone = {change: _identities(change.transplant(old, new)) for change in tried}
+    without = {change: _identities(change.transplant(new, old)) for change in tried}
     culprits = {}
     for finding in harms:
-        identity = (finding.cause, finding.subject, finding.severity)
+        identity = _identity(finding.cause, finding, skews[finding])
         if identity in before:
-            identity = (finding.code, finding.subject, finding.severity)
-        enough = [change for change in found if identity in alone[change]]
-        needed = [change for change in found if identity not in without[change]]
-        culprits[finding] = _with_their_causes(finding, enough or needed, found)
+            identity = _identity(finding.code, finding, skews[finding])
+        enough = [change for change in tried if identity in alone[change]]
+        needed = [change for change in tried if identity not in without[change]]
+        if skews[finding]:  # what was read from the packages' files moves with no transplant
+            culprits[finding] = enough or needed or sides[finding]
+        else:
+            culprits[finding] = _with_their_causes(finding, enough or needed, found)
     ranked = [change for finding in harms for change in culprits[finding]] + found
     blamed = (
         Blamed(change, tuple(finding for finding in harms if change in culprits[finding]))
         for change in dict.fromkeys(ranked)
     )
-    return Comparison(tuple(b for b in blamed if b.findings or not b.change.quiet), fresh)
+    undated = [f for f in harms if skews[f] and not culprits[f] and not lists_all(old)]
+    return Comparison(
+        tuple(b for b in blamed if b.findings or not b.change.quiet),
+        tuple(f for f in fresh if f not in undated or f.severity == "error"),
+        lists_all(old, new),
+        tuple(undated),
+    )
+
+
+def _skews(findings: Iterable[Finding], snapshot: Snapshot) -> dict[Finding, Skew | None]:
+    """A Finding has no detail. Those that are alike come in the order of their Problems."""
+    details = defaultdict(list)
+    for one in reversed(diagnose(snapshot).problems):
+        details[one.code, one.subject, one.severity].append(_skew_of(one))
+    return {f: (details[f.code, f.subject, f.severity] or [None]).pop() for f in findings}
+
+
+def _skew_of(problem: Problem) -> Skew | None:
+    return problem.detail if isinstance(problem.detail, Skew) else None
+
+
+def _changed_sides(skew: Skew | None, old: Snapshot, found: list[Difference]) -> list[Difference]:
+    if not skew:
+        return []
+    packages = {change.what: change for change in found if change.kind == "package"}
+    # Only the old snapshot knows who had a module that is gone.
+    providers = [skew.provider] if skew.provider else owners_of(skew.wanted, old)
+    for names in ((*providers, skew.asker), (skew.member,)):
+        if changed := [packages[name] for name in dict.fromkeys(names) if name in packages]:
+            return changed
+    return []
 
 
 def _with_their_causes(
@@ -68,7 +118,9 @@ def _with_their_causes(
         return judged
     libraries = [c for c in found if c.kind == "library" and _names(text, c)]
     text += "".join(f" {library.old} {library.new}" for library in libraries)
-    causes = [c for c in found if c.kind in ("variable", "package") and _names(text, c)]
+    # Other packages have names such as "build" and "wheel", which any advice may hold.
+    steering = (c for c in found if c.kind in ("variable", "package") and c.part == "gpu")
+    causes = [change for change in steering if _names(text, change)]
     others = [change for change in judged if change.kind != "library"]
     return [*causes, *others, *libraries] or judged
 
@@ -77,6 +129,10 @@ def _names(text: str, change: Difference) -> bool:
     return bool(re.search(rf"(?<![\w-]){re.escape(change.what)}(?![\w-])", text))
 
 
+def _identity(name: str, found: Finding | Problem, skew: Skew | None) -> _Identity:
+    return name, found.subject, found.severity, skew.provider if skew else ""
+
+
 def _identities(snapshot: Snapshot) -> set[_Identity]:
-    findings = diagnose(snapshot).problems
-    return {(name, f.subject, f.severity) for f in findings for name in (f.code, f.cause)}
+    problems = diagnose(snapshot).problems
+    return {_identity(name, p, _skew_of(p)) for p in problems for name in (p.code, p.cause)}

@@ -54,7 +54,7 @@ def gpu_failure(log: str, disk: DiskWatch | None) -> Report | None:
         cause = None
     stale: tuple[Finding, ...] = ()
     if disk and (cause or disk.is_stale_in(log)):
-        stale = disk.findings()
+        stale = disk.findings(log=log)
     if stale and cause not in _WHATEVER_IS_LOADED:
         return as_report(stale)  # the disk says nothing about what the kernel runs
     if not cause:

@@ -13,6 +13,7 @@ from cudawhy.knowledge.codes import finding
 from cudawhy.model.evidence import Evidence
 from cudawhy.model.finding import Finding
 from cudawhy.model.report import Report
+from cudawhy.model.snapshot import Snapshot
 from cudawhy.model.versions import release
 
 
@@ -68,19 +69,19 @@ class DiskWatch:
                     self._stale.pop(module, None)
         return [stale for stale in self._stale.values() if stale not in before]
 
-    def findings(self, among: list[Stale] | None = None) -> tuple[Finding, ...]:
-        """About the GPU stack alone."""
+    def findings(self, among: list[Stale] | None = None, log: str = "") -> tuple[Finding, ...]:
+        """About the stack alone. `log` is the failure that they may explain."""
         stale = list(self._stale.values()) if among is None else among
         if not stale:
             return ()
         from cudawhy.sources.live import observe_live
 
         stack = observe_live(sys.executable, read_machine=False)
-        return tuple(s.finding() for s in stale if stack.package(s.on_disk.name))
+        return tuple(s.finding() for s in stale if _matters(s, stack, log))
 
     def is_stale_in(self, traceback: str) -> bool:
         """Whether it passes through a stale package, whose mixed modules can fail in any way."""
-        return any(f"{os.sep}{module}{os.sep}" in traceback for module in self._stale)
+        return any(_is_in(traceback, module) for module in self._stale)
 
     def _arrivals(self) -> Iterator[Distribution]:
         for site in sys.path:
@@ -99,6 +100,21 @@ class DiskWatch:
                     self._original.add(arrival.path)
                 else:
                     yield arrival
+
+
+def _matters(stale: Stale, stack: Snapshot, log: str) -> bool:
+    """Most installs replace some small package that the kernel itself uses, and do no harm."""
+    member = stack.distribution(stale.on_disk.name)
+    role = member.role if member else ""
+    if stack.package(stale.on_disk.name) or role == "used":
+        return True
+    lacks_a_name = "ImportError" in log or "AttributeError" in log
+    return role == "needed" and lacks_a_name and _is_in(log, stale.module)
+
+
+def _is_in(traceback: str, module: str) -> bool:
+    marks = (f"{os.sep}{module}{os.sep}", f"{os.sep}{module}.py", f"module '{module}'")
+    return any(mark in traceback for mark in marks)
 
 
 def _loaded_modules(distribution: Distribution) -> list[str]:

@@ -20,6 +20,12 @@ _COMMON = frozenset(
 _VOCABULARY = frozenset(
     {"name", "kind", "basis", "stage", "system", "arch", "targets", "declared_targets", "version"}
     | {"cause", "code", "severity", "certainty", "verdict", "assurance", "owner", "installer"}
+    | {"role", "member", "asker", "provider", "module", "imported_by"}
+)
+# A name with extras, then a range or an address, then a marker.
+_REQUIREMENT = (
+    r"([A-Za-z\d][\w.-]*\s*(?:\[[\w.,\s-]*\])?\s*)(?:(@.*?)|(\(?[<>=!~][\w.*+!<>=~,\s-]*\)?\s*))?"
+    r"(;\s*\(*\s*(?:python|platform|sys|os|implementation|extra)[\w\s.,'\"<>=!~()*-]*)?"
 )
 
 
@@ -62,15 +68,40 @@ class Redactor:
         if isinstance(data, str):
             return self.text(data)
         if isinstance(data, dict):
-            return {
-                key: value if key in _VOCABULARY and isinstance(value, str) else self.data(value)
-                for key, value in data.items()
-            }
+            return {key: self._field(key, value) for key, value in data.items()}
         if hasattr(data, "_asdict"):
             return type(data)(**self.data(dict(data._asdict())))
         if isinstance(data, (list, tuple)):
             return type(data)(map(self.data, self._without_flags_values(data)))
         return data
+
+    def _field(self, key: str, value: Any) -> Any:
+        """Packages keep their names wherever they stand, or the rules would miss them."""
+        if key in _VOCABULARY and isinstance(value, str):
+            return self._version(value) if key == "version" else value
+        if key == "wanted" and isinstance(value, str):
+            return self._requirement(value)
+        is_list = isinstance(value, (list, tuple)) and all(isinstance(one, str) for one in value)
+        if is_list and key == "requires":
+            return type(value)(map(self._requirement, value))
+        if is_list and key == "modules" and all(re.fullmatch(r"[\w.]+", one) for one in value):
+            return value
+        return self.data(value)
+
+    def _version(self, text: str) -> str:
+        """A build of one's own may be named after its user or its host."""
+        public, plus, local = text.partition("+")
+        local = local and self._without_hosts(_replaced(local, self._user_names(local), "user"))
+        return public + plus + local
+
+    def _requirement(self, line: str) -> str:
+        """No rule reads an address, so all of it goes. `tiktoken==0.7` assigns no token."""
+        found = re.fullmatch(_REQUIREMENT, line)
+        if not found:
+            return self.text(line)
+        name, address, versions, marker = found.groups("")
+        wanted = f"@ {_SECRET} " if address else self._version(versions)
+        return f"{name}{wanted}{marker}".rstrip()
 
     def _without_flags_values(self, items: Any) -> Iterable[Any]:
         """In a list of arguments, a secret and the flag that names it are two items."""

@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from platformdirs import user_state_dir
 
@@ -13,6 +15,16 @@ from cudawhy.sources.saved import load_snapshot, snapshot_json
 from cudawhy.store.atomic import write_atomically
 
 _KEPT = 200
+
+
+class GoodRun(NamedTuple):
+    snapshot: Snapshot
+    ended: float
+    shares: str  # with the run that failed: its "command", its "program" or its "environment"
+
+    def ran_the_same(self, files: Iterable[str]) -> bool:
+        """Whether it was this program, with none of these files of it edited since."""
+        return self.shares != "environment" and all(_modified(f) <= self.ended for f in files)
 
 
 def remember(argv: list[str], snapshot: Snapshot) -> None:
@@ -26,10 +38,23 @@ def remember(argv: list[str], snapshot: Snapshot) -> None:
             os.remove(entry.path)
 
 
-def recall(argv: list[str], snapshot: Snapshot) -> Snapshot | None:
+def recall(argv: list[str], snapshot: Snapshot) -> GoodRun | None:
     """Raises InputError if the nearest one is damaged or from a newer cudawhy."""
-    path = next(filter(os.path.exists, _paths(argv, snapshot)), None)
-    return load_snapshot(path) if path else None
+    for nearness, path in zip(("command", "program", "environment"), _paths(argv, snapshot)):
+        if os.path.exists(path):
+            # After -c or -m, the next word is the program.
+            is_other = nearness == "program" and argv[1:2] in (["-c"], ["-m"])
+            return GoodRun(
+                load_snapshot(path), _modified(path), "environment" if is_other else nearness
+            )
+    return None
+
+
+def _modified(path: str) -> float:
+    try:
+        return os.stat(path).st_mtime
+    except (OSError, ValueError):
+        return 0.0
 
 
 def _folder() -> str:

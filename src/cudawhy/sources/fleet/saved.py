@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
 
 from cudawhy.formats.text_file import read_text
 from cudawhy.model.errors import InputError
 from cudawhy.model.fleet import Node
-from cudawhy.model.package import Package
 from cudawhy.model.snapshot import Snapshot
 from cudawhy.sources.saved import snapshot_data, snapshot_from_data
 
@@ -51,16 +52,19 @@ class _Reader:
     """Decodes a list of packages once: it is most of a snapshot, and most nodes share theirs."""
 
     def __init__(self) -> None:
-        self._recent: deque[tuple[object, tuple[Package, ...]]] = deque(maxlen=8)
+        self._recent: dict[str, deque[tuple[object, Any]]] = {
+            field: deque(maxlen=8) for field in ("packages", "installed")
+        }
 
     def load(self, path: str) -> Snapshot:
         data = snapshot_data(read_text(path), path)
-        listed = data.get("packages", [])
-        for known, packages in self._recent:
-            if known == listed:
-                return snapshot_from_data({**data, "packages": []}, path)._replace(
-                    packages=packages
-                )
-        snapshot = snapshot_from_data(data, path)
-        self._recent.appendleft((listed, snapshot.packages))
+        known = {
+            field: records
+            for field, recent in self._recent.items()
+            for records in islice((r for listed, r in recent if listed == data.get(field, [])), 1)
+        }
+        rest = {field: value for field, value in data.items() if field not in known}
+        snapshot = snapshot_from_data(rest, path)._replace(**known)
+        for field in self._recent.keys() - known.keys():
+            self._recent[field].appendleft((data.get(field, []), getattr(snapshot, field)))
         return snapshot
