@@ -43,3 +43,19 @@ def known_issues() -> Mapping[str, KnownIssue]:
         for file in files
         for name, row in table(f"known_issues/{file.removesuffix('.json')}").items()
     }
+
+
+class BadPair(NamedTuple):
+    """Releases that need a range which they do not declare. Both are PEP 508."""
+
+    member: str
+    needs: str
+    why: str
+    cure: str = ""  # the releases of the member that do without
+
+
+@cache
+def bad_pairs() -> tuple[BadPair, ...]:
+    """Of two for the same packages, the earlier is the stricter."""
+    rows = (issue.row for issue in known_issues().values())
+    return tuple(BadPair(**pair) for row in rows for pair in row.get("pairs", ()))

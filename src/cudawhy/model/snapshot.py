@@ -8,7 +8,7 @@ from cudawhy.model.event import Event
 from cudawhy.model.evidence import Command, Origin, Unknown
 from cudawhy.model.host import Host
 from cudawhy.model.image import ImageFacts
-from cudawhy.model.installed import Installed
+from cudawhy.model.installed import BrokenImport, Installed
 from cudawhy.model.job import Job
 from cudawhy.model.lock import LockFacts
 from cudawhy.model.log import Log
@@ -75,6 +75,7 @@ class Snapshot(NamedTuple):
     in_notebook: bool = False  # its interpreter is the kernel of the notebook that asks
     lock: Optional[LockFacts] = None
     installed: tuple[Installed, ...] = ()  # every distribution; empty where they were not listed
+    broken_imports: tuple[BrokenImport, ...] = ()
 
     @property
     def events(self) -> tuple[Event, ...]:

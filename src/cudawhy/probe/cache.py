@@ -8,7 +8,7 @@ import json
 import os
 import time
 import zlib
-from typing import Any, Callable, Dict, List, Optional, Sequence, TypeVar, cast
+from typing import Any, Callable, Dict, List, Optional, Sequence, Tuple, TypeVar, cast
 
 from .files import Files
 
@@ -28,19 +28,35 @@ class Cache:
 
     def get(self, key: str, paths: Sequence[str], read: Callable[[], Value]) -> Value:
         """`read()`, which must depend on these files alone and return JSON data."""
-        if not self._path:
+        stamp = self._joint_stamp(paths) if self._path else None
+        if stamp is None:
             return read()
-        stamps = [self._stamp(path) for path in paths]
-        if None in stamps:
-            return read()
-        text = "\0".join([*paths, *cast(List[str], stamps)]).encode("utf-8", "backslashreplace")
-        stamp = [len(text), zlib.crc32(text), zlib.adler32(text)]
         entry = self._used.get(key) or self._stored.get(key)
         if not entry or entry[0] != stamp:
             entry = [stamp, read()]
             self._has_news = True
         self._used[key] = entry
         return cast(Value, entry[1])
+
+    def get_tracked(self, key: str, read: Callable[[], Tuple[Value, List[str]]]) -> Value:
+        """For a reading that learns as it goes which files and folders it depends on."""
+        entry = self._stored.get(key)
+        if not entry or entry[0] != self._joint_stamp(entry[2]):
+            value, paths = read()
+            present = [path for path in paths if self._path and self._files.exists(path)]
+            entry = [self._joint_stamp(present), value, present]
+            if not self._path or entry[0] is None:
+                return value
+            self._has_news = True
+        self._used[key] = entry
+        return cast(Value, entry[1])
+
+    def _joint_stamp(self, paths: Sequence[str]) -> Optional[List[int]]:
+        stamps = [self._stamp(path) for path in paths]
+        if None in stamps:
+            return None
+        text = "\0".join([*paths, *cast(List[str], stamps)]).encode("utf-8", "backslashreplace")
+        return [len(text), zlib.crc32(text), zlib.adler32(text)]
 
     def _stamp(self, path: str) -> Optional[str]:
         if path not in self._stamps:

@@ -10,6 +10,7 @@ from . import machine, toolchain
 from .binary.binaries import Binaries, Json
 from .cache import Cache
 from .files import Files, join
+from .imports.members import trace
 from .loader.glibc import Loader
 from .machine import deadline
 from .machine.libraries import NIXOS_FOLDER
@@ -35,8 +36,9 @@ _UNREADABLE_KEPT = 5
 
 
 def collect(request: Mapping[str, Any], progress: Optional[Progress] = None) -> Json:
-    """The request holds `knowledge`, and perhaps `python`, `root`, `variables`, `cache_folder`,
-    `edition`, `building`, `driver_seconds`, `skips_machine` and `falls_back_to_own` (interpreter).
+    """The request holds the tables `knowledge` and `imports`, and perhaps `python`, `root`,
+    `variables`, `cache_folder`, `edition`, `building`, `driver_seconds`, `skips_machine` and
+    `falls_back_to_own` (interpreter).
 
     The result has no interpreter where none was found."""
     files = Files(request.get("root") or "")
@@ -91,7 +93,10 @@ def _add_environment(
     reader = PackageReader(stack, arch)
     packages = reader.read()
     snapshot["packages"] = packages
-    snapshot["installed"] = inventory(stack, roles(stack, {p["name"] for p in packages}))
+    role_of = roles(stack, {p["name"] for p in packages if not p.get("is_plain")})
+    traced = trace(stack, role_of, request["imports"])
+    snapshot["installed"] = inventory(stack, role_of, traced["reached"])
+    snapshot["broken_imports"] = traced["broken"]
     snapshot["unknowns"] += _unreadable(stack, packages)
     snapshot["packages_complete"] = not any(folder in files.unreadable for folder in python.path)
     snapshot["unknowns"] += _out_of_reach(files, python)

@@ -75,7 +75,16 @@ def _headline(assessed: Assessment, findings: Sequence[Finding]) -> str:
     if ignored:
         return f"{subject} has no other error{tally}."
     goal = "is ready to build GPU code" if snapshot.toolchain.building else "should run on the GPU"
-    return f"{subject} {goal}{_extras(snapshot)}{tally}.{_not_judged([assessed])}"
+    rest = _not_judged([assessed]) + _only_read(snapshot)
+    return f"{subject} {goal}{_extras(snapshot)}{tally}.{rest}"
+
+
+def _only_read(snapshot: Snapshot) -> str:
+    members = sum(bool(one.role) for one in snapshot.installed)
+    if not members or snapshot.toolchain.building:
+        return ""
+    how = "; `cudawhy check --verify` would run it" if snapshot.is_first_hand else ", not run"
+    return f" Its stack of {counted(members, 'package')} was only read{how}."
 
 
 def _extras(snapshot: Snapshot) -> str:

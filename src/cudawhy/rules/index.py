@@ -21,6 +21,7 @@ from cudawhy.rules import (
     missing_libraries,
     numpy_abi,
     place,
+    stack,
     wrong_libraries,
 )
 
@@ -42,6 +43,7 @@ PACKAGE_RULES: tuple[Rule, ...] = (
     missing_libraries.libraries_found,
     wrong_libraries.libraries_suffice,
     numpy_abi.numpy_suits,
+    stack.members_agree,
 )
 RULES: tuple[Rule, ...] = (
     *host.RULES,

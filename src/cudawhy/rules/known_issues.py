@@ -38,7 +38,7 @@ def _ranges_hold(issue: KnownIssue, snapshot: Snapshot) -> Iterator[bool | None]
 
 
 def _versions(name: str, snapshot: Snapshot) -> list[str]:
-    machine, package = snapshot.machine, snapshot.package(name)
+    machine, package = snapshot.machine, snapshot.package(name) or snapshot.distribution(name)
     found: list[object] = [
         package and package.version,
         snapshot.log and snapshot.log.versions.get(name),

@@ -1,36 +1,41 @@
-"""Does each distribution have what it declares that it needs?"""
+"""What each distribution declares that it needs, and whether it has that."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from cudawhy.formats.requirement import Need, can_agree, declared_needs, satisfies
-from cudawhy.knowledge.codes import problem
-from cudawhy.knowledge.packages import is_vendor
-from cudawhy.model.details.stack import Skew
 from cudawhy.model.evidence import Evidence, Origin
 from cudawhy.model.installed import Installed
-from cudawhy.model.problem import Problem
 from cudawhy.model.snapshot import Snapshot
 
 
-def requirements_met(snapshot: Snapshot) -> Iterator[Problem]:
-    for asker, need in unmet_needs(snapshot):
-        if asker.role == "used" and not is_vendor(need.name):
-            code = (
-                "requirement-unmet" if snapshot.distribution(need.name) else "requirement-missing"
-            )
-            skew = Skew(asker.name, asker.name, need.name, "range", str(need))
-            yield problem(
-                code, asker.name, skew, range_facts(snapshot, asker, need), severity="warning"
-            )
+class Unmet(NamedTuple):
+    asker: Installed
+    need: Need
 
 
-def unmet_needs(snapshot: Snapshot) -> Iterator[tuple[Installed, Need]]:
+class _Memory:
+    """A fleet's nodes share one list of distributions, and so do the machines of a plan."""
+
+    last: tuple[tuple[Installed, ...], tuple[Unmet, ...]] = ((), ())
+
+
+def unmet_needs(snapshot: Snapshot) -> tuple[Unmet, ...]:
+    """Those of the stack's members."""
+    installed, unmet = _Memory.last
+    if installed is not snapshot.installed:
+        unmet = tuple(_unmet(snapshot))
+        _Memory.last = snapshot.installed, unmet
+    return unmet
+
+
+def _unmet(snapshot: Snapshot) -> Iterator[Unmet]:
     for asker in snapshot.installed:
-        for need in declared_needs(asker.requires):
+        for need in declared_needs(asker.requires) if asker.role else ():
             if not is_met(snapshot, need):
-                yield asker, need
+                yield Unmet(asker, need)
 
 
 def is_met(snapshot: Snapshot, need: Need) -> bool:
@@ -38,26 +43,33 @@ def is_met(snapshot: Snapshot, need: Need) -> bool:
     return found is not None and (not found.version or satisfies(found.version, need.specifier))
 
 
-def range_facts(snapshot: Snapshot, asker: Installed, need: Need) -> list[Evidence]:
-    found = snapshot.distribution(need.name)
-    there = f"{found.label} is installed" if found else f"{need.name} is not installed"
-    return [
-        Origin(f"{asker.name}'s metadata").shows(f"it requires {need}"),
-        Origin("the installed packages").shows(there),
-    ]
+def installed_fact(snapshot: Snapshot, name: str) -> Evidence:
+    found = snapshot.distribution(name)
+    fact = f"{found.label} is installed" if found else f"{name} is not installed"
+    return Origin("the installed packages").shows(fact)
 
 
-def requirement_to_meet(snapshot: Snapshot, asker: str, provider: str) -> Need | None:
-    """The range that suits everyone, or else the asker. None where it has what it declares."""
-    needs = [
-        (one.name, need)
-        for one in snapshot.installed
-        for need in declared_needs(one.requires)
-        if need.name == provider and not need.url
-    ]
-    own = [need for name, need in needs if name == asker and not is_met(snapshot, need)]
-    if not own:
+def declared_fact(unmet: Unmet) -> Evidence:
+    asker, need = unmet
+    return Origin(f"{asker.name}'s metadata").shows(f"{asker.label} requires {need}")
+
+
+def range_for_all(snapshot: Snapshot, wanted: Need) -> Need | None:
+    """`wanted`, narrowed by what every other distribution declares. None if nothing suits all."""
+    needs = (need for one in snapshot.installed for need in declared_needs(one.requires))
+    specifiers = [wanted.specifier, *(n.specifier for n in needs if n.name == wanted.name)]
+    if wanted.url or not can_agree(specifiers):
         return None
-    specifiers = list(dict.fromkeys(need.specifier for _, need in needs if need.specifier))
-    specifier = ",".join(specifiers) if can_agree(specifiers) else own[0].specifier
-    return Need(provider, specifier=specifier)
+    return Need(wanted.name, specifier=_tightest(",".join(specifiers)))
+
+
+def _tightest(specifier: str) -> str:
+    """Without the clauses that the others imply, of which popular packages collect dozens."""
+    kept = list(dict.fromkeys(filter(None, specifier.split(","))))
+    opposites = {">=": "<", "<=": ">", "!=": "==", ">": "<=", "<": ">="}
+    for clause in list(kept):
+        sign = clause[:2] if clause[:2] in opposites else clause[:1]
+        others = [other for other in kept if other != clause]
+        if sign in opposites and not can_agree((*others, opposites[sign] + clause[len(sign) :])):
+            kept = others
+    return ",".join(sorted(kept, key=lambda clause: clause[0] != ">"))

@@ -9,6 +9,7 @@ from typing import Any
 
 from cudawhy import __version__
 from cudawhy.knowledge.packages import probe_knowledge
+from cudawhy.knowledge.tables import table
 from cudawhy.model.codec import decode
 from cudawhy.model.errors import InputError
 from cudawhy.model.machine import Machine
@@ -26,6 +27,7 @@ def probe_request(python: str | None = None, *, building: bool = False) -> dict[
     """What `probe.collect.collect` needs, as JSON data, for a probe that runs anywhere."""
     return {
         "knowledge": probe_knowledge(),
+        "imports": table("imports"),
         "python": python,
         "building": building,
         "falls_back_to_own": True,

@@ -16,4 +16,8 @@ def with_settled_markers(snapshot: Snapshot) -> Snapshot:
         package._replace(requires=tuple(declared_on(package.requires, runtime)))
         for package in snapshot.packages
     )
-    return snapshot._replace(packages=tuple(packages))
+    installed = (
+        one._replace(requires=tuple(declared_on(one.requires, runtime)))
+        for one in snapshot.installed
+    )
+    return snapshot._replace(packages=tuple(packages), installed=tuple(installed))

@@ -4,11 +4,12 @@ import json
 import posixpath
 import re
 from collections import Counter
-from typing import Dict, Iterator, List, Optional, Sequence, Set, Tuple
+from typing import Dict, Iterator, List, NamedTuple, Optional, Sequence, Set, Tuple
 
 from ..binary.binaries import is_binary_name
 from ..cache import Cache
 from ..files import Files, join
+from .record import NativeFiles, Record, read_record
 
 # Folders that hold no library that is loaded, and many files.
 _NOT_WALKED = ("__pycache__", "include", "tests", "test", "node_modules", "third_party", "build")
@@ -16,8 +17,6 @@ _MAX_WALKED = 2000
 _SYSTEM_INSTALLERS = ("debian", "dpkg", "rpm", "pacman", "nix", "spack")
 # Published wheels whose WHEEL file keeps the tag of a local build.
 _TAGGED_AS_LOCAL = ("torch", "torchvision", "torchaudio", "torchtext", "vllm", "sgl-kernel")
-# Relative path -> [hash, size]; empty where no RECORD lists the file.
-NativeFiles = Dict[str, List[str]]
 
 
 def canonical(name: str) -> str:
@@ -37,6 +36,12 @@ def direct_source(direct_url: str) -> Optional[str]:
     return None
 
 
+class _Metadata(NamedTuple):
+    version: Optional[str]
+    requires: List[str]
+    format: str  # such as 2.4
+
+
 class Distribution:
     """Only its name and version are known at first; the rest is read when it is asked for."""
 
@@ -48,20 +53,25 @@ class Distribution:
         self.name, self.version = canonical(name), rest.partition("-")[0]
         self.editable = False
         self.hides: List[Distribution] = []
-        self._listing: Optional[Tuple[NativeFiles, List[str]]] = None
-        self._metadata: Optional[Tuple[Optional[str], List[str]]] = None
+        self._listing: Optional[Record] = None
+        self._metadata: Optional[_Metadata] = None
 
     def _read(self, name: str) -> Optional[str]:
         return self._files.text(join(self.info, name)) if self.info else None
 
     @property
     def native_files(self) -> NativeFiles:
-        return self._list()[0]
+        return self._list().native
 
     @property
     def modules(self) -> List[str]:
         """Its top-level packages."""
-        return self._list()[1]
+        return self._list().packages
+
+    @property
+    def import_names(self) -> List[str]:
+        """Those, its single-file modules, and its packages in a namespace."""
+        return self.modules + self._list().other_modules
 
     @property
     def packages_on_record(self) -> List[str]:
@@ -71,20 +81,23 @@ class Distribution:
     def path(self, relative: str) -> str:
         return posixpath.normpath(join(self.location, relative))
 
-    def _list(self) -> Tuple[NativeFiles, List[str]]:
+    def _list(self) -> Record:
         if self._listing is None:
-            record = join(self.info, "RECORD")
-            native, modules, hooks, is_whole = self._cache.get(
-                f"record {record}", [record], lambda: _read_record(self._read("RECORD") or "")
+            path = join(self.info, "RECORD")
+            record = Record(
+                *self._cache.get(
+                    f"record {path}", [path], lambda: read_record(self._read("RECORD") or "")
+                )
             )
-            if not native and not modules and (hooks or not is_whole):
+            if not record.native and not record.packages and (record.hooks or not record.is_whole):
                 modules = (self._read("top_level.txt") or "").split() or [
                     self.name.replace("-", "_")
                 ]
                 modules = [module for module in modules if module.isidentifier()]
-                self._find_source(modules, hooks)
-                native = {path: [] for path in self._walk(modules)}
-            self._listing = native, modules
+                self._find_source(modules, record.hooks)
+                native: NativeFiles = {path: [] for path in self._walk(modules)}
+                record = record._replace(native=native, packages=modules)
+            self._listing = record
         return self._listing
 
     def _find_source(self, modules: List[str], hooks: List[str]) -> None:
@@ -129,32 +142,42 @@ class Distribution:
 
     def metadata(self) -> Tuple[Optional[str], List[str]]:
         """The version and the requirements; no version where the metadata is unreadable."""
-        if self._metadata is None:
-            path = join(self.info, "METADATA")
-            self._metadata = self._cache.get(f"metadata {path}", [path], self._read_metadata)
-        return self._metadata[0], list(self._metadata[1])
+        return self._stated().version, list(self._stated().requires)
 
     @property
     def stated_version(self) -> str:
-        return self.metadata()[0] or self.version
+        return self._stated().version or self.version
 
     @property
     def requirements(self) -> List[str]:
         """Those that hold with no extra."""
-        return [line for line in self.metadata()[1] if "extra" not in line.partition(";")[2]]
+        return [line for line in self._stated().requires if "extra" not in line.partition(";")[2]]
 
-    def _read_metadata(self) -> Tuple[Optional[str], List[str]]:
+    @property
+    def metadata_format(self) -> str:
+        return self._stated().format
+
+    def _stated(self) -> _Metadata:
+        if self._metadata is None:
+            path = join(self.info, "METADATA")
+            fields = self._cache.get(f"metadata {path}", [path], self._read_metadata)
+            self._metadata = _Metadata(*fields)
+        return self._metadata
+
+    def _read_metadata(self) -> _Metadata:
         text = self._read("METADATA") or self._read("PKG-INFO") or self._files.text(self.info) or ""
-        version, requires = None, []
+        version, requires, form = None, [], ""
         for line in text.replace("\r\n", "\n").partition("\n\n")[0].splitlines():
             key, _, value = line.partition(":")
             if key == "Version":
                 version = value.strip()
             elif key == "Requires-Dist":
                 requires.append(value.strip())
+            elif key == "Metadata-Version":
+                form = value.strip()
         if not requires:
             requires = ("\n" + (self._read("requires.txt") or "")).partition("\n[")[0].split("\n")
-        return version, [line for line in requires if line.strip()]
+        return _Metadata(version, [line for line in requires if line.strip()], form)
 
     def installer(self) -> Optional[str]:
         name = "".join((self._read("INSTALLER") or "").lower().split()[:1])
@@ -191,6 +214,11 @@ class Distribution:
             return False
         return True if wheel else None
 
+    def is_direct(self) -> bool:
+        """Whether it came from an address. conda's name the folder that they were built in."""
+        has_address = self._files.exists(join(self.info, "direct_url.json"))
+        return self.editable or (has_address and self.installer() != "conda")
+
     def direct_source(self) -> Optional[str]:
         return direct_source(self._read("direct_url.json") or "")
 
@@ -198,23 +226,6 @@ class Distribution:
         """An installer that writes REQUESTED also records any folder or URL that it was given."""
         has_marker = self._files.exists(join(self.info, "REQUESTED"))
         return has_marker and not self.editable and not self._read("direct_url.json")
-
-
-def _read_record(text: str) -> Tuple[NativeFiles, List[str], List[str], bool]:
-    """Native files, top-level packages, an editable install's hooks, and whether it is a RECORD."""
-    native, modules, hooks = {}, [], []
-    for line in text.replace("\\", "/").splitlines():
-        if ".so" in line or ".dll," in line or ".pyd," in line:
-            path, *details = line.rsplit(",", 2)
-            if is_binary_name(path.strip('"')) and len(details) == 2 and path.isprintable():
-                native[path.strip('"')] = details
-        elif "/__init__.py," in line:
-            folder = line.partition("/__init__.py,")[0]
-            if folder.isidentifier():
-                modules.append(folder)
-        elif ".pth," in line or line.startswith("__editable__"):
-            hooks.append(line.partition(",")[0])
-    return native, modules, hooks, "-info/" in text
 
 
 def find_distributions(files: Files, cache: Cache, path: Sequence[str]) -> List[Distribution]:

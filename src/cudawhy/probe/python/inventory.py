@@ -11,7 +11,11 @@ def roles(stack: Stack, gpu_packages: Set[str]) -> Dict[str, str]:
     needs = {d.name: set(map(required_name, d.requirements)) for d in stack.distributions}
     base = {name for name in needs if name == "numpy" or "family" in stack.record(name)}
     # A framework that is gone still marks those that require it.
-    wanted = base | {"numpy", *(n for n, r in stack.knowledge["records"].items() if "family" in r)}
+    wanted = base | {
+        "numpy",
+        "jax",
+        *(n for n, r in stack.knowledge["records"].items() if "family" in r),
+    }
     used = base | gpu_packages | {name for name in needs if needs[name] & wanted}
     found = {name: "needed" if stack.is_vendor(name) else "used" for name in used}
     waiting = list(found)
@@ -22,15 +26,17 @@ def roles(stack: Stack, gpu_packages: Set[str]) -> Dict[str, str]:
     return found
 
 
-def inventory(stack: Stack, role_of: Dict[str, str]) -> List[Json]:
+def inventory(stack: Stack, role_of: Dict[str, str], reached: Dict[str, str]) -> List[Json]:
     """The model's Installed records."""
     return [
         {
             "name": distribution.name,
             "version": distribution.stated_version,
             "role": role_of.get(distribution.name, ""),
-            "modules": distribution.modules,
+            "modules": distribution.import_names,
             "requires": distribution.requirements,
+            "from_index": not distribution.is_direct(),
+            "imported_by": reached.get(distribution.name, ""),
         }
         for distribution in stack.distributions
     ]

@@ -1,0 +1,55 @@
+"""The range that ends a clash between two members of the stack, where one is known."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from cudawhy.formats.requirement import Need, parse_need
+from cudawhy.knowledge.known_issues import bad_pairs, known_issues
+from cudawhy.knowledge.packages import traits_of
+from cudawhy.model.details.stack import Skew
+from cudawhy.model.snapshot import Snapshot
+from cudawhy.plan.validated import is_plain_requirement
+from cudawhy.rules.requirements import is_met, range_for_all, unmet_needs
+
+
+def cure_for(snapshot: Snapshot, skew: Skew) -> Need | None:
+    """It suits every installed distribution, and leaves the framework where it is."""
+    for wanted in _cures(snapshot, skew):
+        found = snapshot.distribution(wanted.name)
+        is_fixed = found and (traits_of(wanted.name).family or not found.from_index)
+        need = None if is_fixed or is_met(snapshot, wanted) else range_for_all(snapshot, wanted)
+        if need and is_plain_requirement(str(need)):
+            return need
+    return None
+
+
+def _cures(snapshot: Snapshot, skew: Skew) -> Iterator[Need]:
+    for asker, need in unmet_needs(snapshot):
+        if (asker.name, need.name) == (skew.asker, skew.provider):
+            yield need
+    if skew.kind == "range":
+        yield from filter(None, [parse_need(skew.wanted)])
+    for pair in bad_pairs():
+        if pair.needs == skew.wanted and (cure := parse_need(pair.cure)):
+            yield from [cure] if cure.name == skew.member else ()
+    yield from _known_cures(skew)
+    if skew.provider and not snapshot.distribution(skew.provider):
+        yield Need(skew.provider)
+
+
+def _known_cures(skew: Skew) -> Iterator[Need]:
+    """What a known issue's fixes install of either side."""
+    actions = (action for fix in known_fixes(skew) for action in fix.get("do", ()))
+    needs = (parse_need(text) for action in actions for text in action.get("install", ()))
+    return (need for need in needs if need and need.name in (skew.asker, skew.provider))
+
+
+def known_fixes(skew: Skew) -> list[Mapping[str, Any]]:
+    """The rows of fixes of the known issues whose message names the same lack."""
+    module, _, name = skew.wanted.lower().rpartition(".")
+    messages = (f"'{name}' from '{module}'", f"no module named '{skew.wanted.lower()}'")
+    rows = (issue.row for issue in known_issues().values() if skew.kind in ("module", "name"))
+    alike = (row for row in rows if any(one in row["example"].lower() for one in messages))
+    return [fix for row in alike for fix in row.get("fixes", ())]

@@ -1,0 +1,35 @@
+"""Moves one side of each clash between two members of the stack."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from cudawhy.knowledge.packages import traits_of
+from cudawhy.model.action import InstallBuild
+from cudawhy.model.details.stack import Skew
+from cudawhy.model.plan import Pick
+from cudawhy.plan.cures import cure_for
+from cudawhy.plan.draft import Draft
+from cudawhy.plan.simulate import pin_of
+from cudawhy.plan.validated import is_nameable
+
+
+def mend_members(draft: Draft) -> Draft:
+    for skew in (found.detail for found in draft.errors()):
+        if isinstance(skew, Skew) and (need := cure_for(draft.snapshot, skew)):
+            there = draft.snapshot.distribution(need.name)
+            pick = Pick(
+                need.name, need.pin or "", None, str(need), replaces=there.label if there else None
+            )
+            draft = draft.doing(pin_of(pick), *_holding(draft, skew))
+    return draft
+
+
+def _holding(draft: Draft, skew: Skew) -> Iterator[InstallBuild]:
+    """Or the installer would take the member's newest release, and move the framework for it."""
+    framework = draft.snapshot.package(skew.provider)
+    is_picked = any(pick.name == skew.provider for pick in draft.picks)
+    if framework and traits_of(framework.name).family and is_nameable(framework) and not is_picked:
+        name, version = framework.name, framework.version or ""
+        if version:
+            yield InstallBuild(Pick(name, version, None, f"{name}=={version}", why="it stays"))

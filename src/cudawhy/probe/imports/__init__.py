@@ -1,0 +1,1 @@
+"""Follows the imports of the stack's members through their source files, and runs nothing."""
