@@ -128,13 +128,14 @@ def test_every_missing_library_is_named_with_a_command_for_this_interpreter(env,
     assert commands[0][0] == str(env.python)
 
 
-def test_a_library_off_the_path_gets_a_command_that_works(env):
+def test_a_library_off_the_path_is_found_once_it_is_on_the_path(env):
     nccl = env.add_nvidia("nvidia-nccl-cu12", "2.21", "libnccl.so.2", "nccl")
     main = library(env.site / "mxnet/libmxnet.so", needs=[nccl], gpu_code=fatbin("sm_80"))
     env.install("mxnet-cu112", "1.9.1", [main])
     said = env.check()
     assert codes(said) == ["library-off-path"]
-    variables = dict([said["findings"][0]["commands"][0][1].split("=", 1)])
+    assert "Or put its folder on LD_LIBRARY_PATH" in said["findings"][0]["remedy"]
+    variables = {"LD_LIBRARY_PATH": str(nccl.parent)}
     assert env.run(f"import ctypes; ctypes.CDLL({str(main)!r})", variables).returncode == 0
     assert env.check(variables=variables)["verdict"] == "ok"
 

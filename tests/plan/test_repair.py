@@ -142,8 +142,11 @@ def test_of_two_rivals_the_gpu_one_is_installed_again_with_its_libraries():
         "/env/bin/python -m pip uninstall -y onnxruntime",
         "/env/bin/python -m pip install --force-reinstall --no-deps onnxruntime-gpu[cuda,cudnn]==1.32.0",
         "/env/bin/python -m pip install onnxruntime-gpu[cuda,cudnn]==1.32.0",
+        "cudawhy fix --apply --yes --python /env/bin/python",
     ]
-    assert "preload_dlls()" in plan.steps[-1].snippet and not plan.steps[-1].automatic
+    assert [preload.package for preload in plan.preloads] == ["onnxruntime-gpu"]
+    by_hand = repair(gpu, installed("onnxruntime", "1.32.0"), saved=True).steps[-1]
+    assert "preload_dlls()" in by_hand.snippet and not by_hand.automatic
 
 
 def test_a_missing_library_comes_at_the_version_that_torch_pins():
@@ -272,8 +275,14 @@ def test_an_extension_that_pins_the_new_torch_is_not_stranded():
 
 
 def test_an_extension_without_gpu_code_is_rebuilt_without_nvcc():
-    _, step = repair(TORCH, cpu_extension(), gpu="RTX 5090").steps  # and no list of GPUs
+    built_here = cpu_extension()._replace(from_index=False, by_name=True)
+    _, step = repair(TORCH, built_here, gpu="RTX 5090").steps  # and no list of GPUs
     assert "rebuild it" in step.why and "nvcc" not in step.why
+
+
+def test_a_wheel_with_no_known_source_is_never_offered_a_source_build():
+    _, step = repair(TORCH, cpu_extension(), gpu="RTX 5090").steps
+    assert not step.argv and "no known source distribution" in step.why
 
 
 def test_an_extension_that_was_asked_for_by_name_needs_no_source_folder():
@@ -375,4 +384,4 @@ def test_a_notebook_is_not_told_to_change_the_loader_s_path_in_a_cell():
     aside = MissingLibrary("libcudnn.so.9", "", elsewhere=(Copy("/opt/cudnn/libcudnn.so.9"),))
     engine = package("engine", "1.0", "12.4", "sm_75", linkage=Linkage(missing=(aside,)))
     (step,) = repair(engine, in_notebook=True).steps
-    assert step.argv == ("export", "LD_LIBRARY_PATH=/opt/cudnn") and "starts Jupyter" in step.why
+    assert step.argv[:3] == ("!cudawhy", "fix", "--apply") and "restart" in step.why

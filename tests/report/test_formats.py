@@ -89,7 +89,7 @@ def test_a_plan_for_another_fault_is_not_shown_as_the_fix_of_the_first():
 
 def test_the_words_of_a_later_step_stay_above_its_lines():
     text = flowing(installed("onnxruntime", "1.22.0"))
-    assert in_order(text, "pip install", "Start your program with these lines", "preload_dlls()")
+    assert in_order(text, "pip install", "whenever it is imported", "cudawhy fix --apply")
 
 
 @pytest.mark.parametrize("form", ["text", "json", "markdown"])

@@ -86,6 +86,7 @@ def apply_fix(
         None if is_locked else lambda: constraints_text(observe_again()[0].packages),
         _assumed_driver(here),
         review,
+        lambda: observe(where._replace(python=target.python), what_if)[0],
     )
     try:
         changes = carry_out(order, target, say)
@@ -135,7 +136,8 @@ def _is_live(where: Where) -> bool:
 
 def _is_ours_to_do(plan: Plan | None, snapshot: Snapshot) -> bool:
     is_free = snapshot.interpreter and not snapshot.interpreter.externally_managed
-    return bool(is_free and plan and plan.owner != "nobody" and (plan.builds or plan.removals))
+    has_work = plan and (plan.builds or plan.removals or plan.preloads)
+    return bool(is_free and has_work and plan and plan.owner != "nobody")
 
 
 def _why_not(report: Report, snapshot: Snapshot) -> str:

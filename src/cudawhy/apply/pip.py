@@ -158,6 +158,13 @@ class Pip:
         wheels = [self._wheels[arrival.name] for arrival in arrivals]
         return {path for wheel in wheels for path in wheel.destinations(self.job.target)}
 
+    def unpack(self, requirements: Sequence[str], folder: str) -> None:
+        """Into a folder outside the environment, without their dependencies."""
+        for wheel in map(self.download, requirements):
+            with zipfile.ZipFile(wheel.path) as archive:
+                archive.extractall(folder)
+            os.unlink(wheel.path)
+
     def uninstall(self, names: Sequence[str]) -> None:
         self.run("Uninstalling", "uninstall", "--yes", *names, variables=only_from())
 

@@ -1,4 +1,4 @@
-"""Runs an installer, shows what it prints, and turns its failure into one line."""
+"""Runs an installer, passes on what it prints, and turns its failure into one line."""
 
 from __future__ import annotations
 
@@ -29,6 +29,10 @@ _MAX_COMPLAINT = 600
 
 class Failure(InputError):
     """A step of a fix could not be done."""
+
+    def __init__(self, message: str, output: str = ""):
+        super().__init__(message)
+        self.output = output  # all that the command printed
 
 
 class Output(NamedTuple):
@@ -74,7 +78,7 @@ class Runner(NamedTuple):
             output = Output(captured.read().decode("utf-8", "replace"), shown)
         if child.returncode:
             why = _complaint(output) or f"exit status {child.returncode}"
-            raise Failure(f"{doing} failed: {why}")
+            raise Failure(f"{doing} failed: {why}", output.shown)
         return output
 
     def _follow(self, child: subprocess.Popen[bytes]) -> str:

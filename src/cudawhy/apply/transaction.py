@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import NamedTuple
 
 from cudawhy.apply.backup import Backup, remove
@@ -26,13 +27,16 @@ from cudawhy.apply.installed import Distribution, distributions, files_of, is_fo
 from cudawhy.apply.installer import Arrival, Installer, Job, wheel_picks
 from cudawhy.apply.journal import Change, Entry, entries, home_of, unfinished
 from cudawhy.apply.lock import locked
+from cudawhy.apply.preloads import Preloader
 from cudawhy.apply.process import UNCHANGED, Failure, Runner, Say, Variables, reason, silent
 from cudawhy.apply.restore import Undone, restore
+from cudawhy.apply.stages import Stages
 from cudawhy.apply.target import Target
 from cudawhy.apply.tools import pip_or_uv
 from cudawhy.apply.uv import find_uv
 from cudawhy.model.errors import InputError
 from cudawhy.model.plan import Plan
+from cudawhy.model.snapshot import Snapshot
 
 
 class Order(NamedTuple):
@@ -43,6 +47,7 @@ class Order(NamedTuple):
     variables: Variables = UNCHANGED  # for the installers
     # Sees the dry run's result before anything is changed, and may raise Failure.
     review: Callable[[Sequence[Arrival]], None] = lambda arrivals: None
+    observe: Callable[[], Snapshot] | None = None  # reads the environment anew, for `preloads`
 
 
 def carry_out(order: Order, target: Target, say: Say = silent) -> tuple[Change, ...]:
@@ -53,9 +58,10 @@ def carry_out(order: Order, target: Target, say: Say = silent) -> tuple[Change, 
         if unfinished(target.prefix):
             raise InputError("an earlier fix did not finish; run `cudawhy fix --undo` first")
         entry = _new_entry(target.prefix)
-        job = Job(target, Runner(say, lock, order.variables), entry.path("work"))
+        stages = Stages(say)
+        job = Job(target, Runner(stages.hear, lock, order.variables), entry.path("work"))
         try:
-            changes = _Transaction(order, job, Backup(entry)).run()
+            changes = _Transaction(order, job, Backup(entry), stages).run()
         except BaseException as error:
             _roll_back(entry, error, say)
             if isinstance(error, OSError):
@@ -94,6 +100,8 @@ def _new_entry(prefix: str) -> Entry:
 
 
 def _roll_back(entry: Entry, cause: BaseException, say: Say) -> None:
+    for line in cause.output.splitlines() if isinstance(cause, Failure) else ():
+        say(f"  {line}")
     if not entry.state:
         entry.discard()
         return
@@ -108,53 +116,62 @@ def _roll_back(entry: Entry, cause: BaseException, say: Say) -> None:
 
 
 class _Transaction:
-    def __init__(self, order: Order, job: Job, backup: Backup):
+    def __init__(self, order: Order, job: Job, backup: Backup, stages: Stages):
         self._order, self._job, self._backup = order, job, backup
-        self._say, self._prefix = job.runner.say, job.target.prefix
+        self._stage, self._prefix = stages.doing, job.target.prefix
+        self._preloader = Preloader(job, order.plan.preloads)
         self._present = distributions(job.target.sites)
         self._wheels = wheel_picks(order.plan, self._present)
         self._specs = conda_arguments(order.plan.builds)
 
     def run(self) -> tuple[Change, ...]:
-        installer = self._installer()
-        self._say("Doing the installer's dry run")
-        if self._specs:
-            refuse_cpu_builds(self._conda().resolve(self._specs))
-        is_project = self._order.plan.owner == "uv-project"
-        arrivals = installer.resolve(self._wheels) if self._wheels or is_project else []
+        plan, installer = self._order.plan, self._installer()
+        arrivals = self._resolve(installer)
         self._order.review(arrivals)
-        names = {*self._order.plan.removals, *(arrival.name for arrival in arrivals)}
+        names = {*plan.removals, *(arrival.name for arrival in arrivals)}
         leaving = [found for found in self._present if found.name in names]
         condas = conda_owners(leaving, self._prefix)  # pip must not take conda's files
         conda = self._conda() if condas or self._specs else None
 
-        self._say("Downloading")
-        incoming = installer.fetch(arrivals) if arrivals else set()
-        moves, linked = conda.fetch(self._specs) if conda and self._specs else (Moves(), set())
+        has_downloads = arrivals or self._specs or any(one.aside for one in plan.preloads)
+        with self._stage("Downloading") if has_downloads else nullcontext():
+            incoming = installer.fetch(arrivals) if arrivals else set()
+            moves, linked = conda.fetch(self._specs) if conda and self._specs else (Moves(), set())
+            hooks = self._preloader.fetch(prefer_uv=plan.owner in ("uv", "uv-project"))
         moves = moves._replace(leaving=[*moves.leaving, *condas.values()])
         outgoing = self._files(leaving, moves)
         changes = self._changes(leaving, arrivals, moves, set(condas))
-        if not changes:
+        if not changes and not hooks:
             raise Failure("the installer finds nothing to change")
-        refuse_if_in_use(incoming | linked | outgoing)
+        touched = incoming | linked | outgoing | hooks
+        refuse_if_in_use(touched)
 
-        self._say("Saving what will change")
-        self._backup.save_documents(self._documents(leaving, conda))
-        self._backup.save_files(incoming | linked | outgoing, changes, self._present)
+        with self._stage("Saving what will change"):
+            self._backup.save_documents(self._documents(leaving, conda))
+            self._backup.save_files(touched, changes, self._present)
 
-        self._say("Installing")
-        if conda and self._specs:
-            _unlink(linked - outgoing)
-            conda.install(self._specs)
-        if conda and condas:
-            conda.uninstall(set(condas.values()).intersection(conda_packages(self._prefix)))
-        self._uninstall(installer, [found for found in leaving if found.name not in condas])
-        if arrivals:
-            # uv copies over a file that is there, which would write through its hard links.
-            _unlink(incoming - outgoing)
-            installer.install(arrivals)
+        with self._stage("Installing") if changes else nullcontext():
+            if conda and self._specs:
+                _unlink(linked - outgoing)
+                conda.install(self._specs)
+            if conda and condas:
+                conda.uninstall(set(condas.values()).intersection(conda_packages(self._prefix)))
+            self._uninstall(installer, [found for found in leaving if found.name not in condas])
+            if arrivals:
+                # uv copies over a file that is there, which would write through its hard links.
+                _unlink(incoming - outgoing)
+                installer.install(arrivals)
         self._finish(names, arrivals)
         return changes
+
+    def _resolve(self, installer: Installer) -> list[Arrival]:
+        has_wheels = self._wheels or self._order.plan.owner == "uv-project"
+        if not has_wheels and not self._specs:
+            return []
+        with self._stage("Doing the installer's dry run"):
+            if self._specs:
+                refuse_cpu_builds(self._conda().resolve(self._specs))
+            return installer.resolve(self._wheels) if has_wheels else []
 
     def _installer(self) -> Installer:
         owner, project = self._order.plan.owner, self._order.project
@@ -230,6 +247,9 @@ class _Transaction:
         for name in sorted(expected.difference(found.name for found in arrived)):
             raise Failure(f"the installer did not put {name} into {self._prefix}")
         self._backup.return_shared_files(found for found in now if found.name not in names)
+        if self._order.plan.preloads and self._order.observe:
+            with self._stage("Making the libraries findable"):
+                self._preloader.write(self._order.observe())
         if self._order.constraints:
             text = self._order.constraints()
             with open(constraints_file(self._prefix), "w", encoding="utf-8") as file:

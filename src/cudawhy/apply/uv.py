@@ -96,6 +96,10 @@ class Uv:
         self._pip("Downloading", "install", "--no-deps", "--prefix", stage, *pins)
         return self.destinations(stage)
 
+    def unpack(self, requirements: Sequence[str], folder: str) -> None:
+        """Into a folder outside the environment, without their dependencies."""
+        self._pip("Downloading", "install", "--no-deps", "--target", folder, *requirements)
+
     def destinations(self, stage: str) -> set[str]:
         """Where the files of a trial install will go in the environment. Deletes the trial."""
         site = self._job.target.scheme["purelib"]

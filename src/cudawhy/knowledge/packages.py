@@ -17,6 +17,7 @@ class Traits(NamedTuple):
     companion_of: str | None = None
     without_cuda: str | None = None  # the severity of a CPU build beside a CUDA framework
     same_version_as: str | None = None
+    replaced_by: str | None = None  # the distribution that takes over its GPU work
     gpu_is_optional: bool = False  # usually installed for other reasons, as Numba is
     compiles_at_run_time: bool = False
     searches_path: bool = False  # on Windows, where Python itself does not

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple, Optional, Union
 
 from cudawhy.model.evidence import Command
 from cudawhy.model.package import Package
-from cudawhy.model.plan import Pick
+from cudawhy.model.plan import Pick, Preload
 from cudawhy.model.versions import CudaVersion, DriverVersion
 
 
@@ -136,6 +136,7 @@ Action = Union[
     InstallWithConda,
     InstallInSystem,
     SupplyLibraries,
+    Preload,
     Remove,
     Rebuild,
     SetVariable,

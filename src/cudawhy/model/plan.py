@@ -22,6 +22,14 @@ class Pick(NamedTuple):
     compiles: bool = False  # built on install, against the torch that is there by then
 
 
+class Preload(NamedTuple):
+    """A start-up hook that loads, as a package is imported, the libraries that it does not find."""
+
+    package: str
+    names: tuple[str, ...] = ()  # empty: whichever it lacks once it is installed
+    aside: tuple[Pick, ...] = ()  # wheels for it alone, which would overwrite another's
+
+
 class Step(NamedTuple):
     argv: Command
     automatic: bool  # `fix --apply` does it; otherwise it is only shown
@@ -36,3 +44,4 @@ class Plan(NamedTuple):
     removals: tuple[str, ...] = ()  # distributions to uninstall before `builds` go in
     owner: Owner = "nobody"
     notes: tuple[str, ...] = ()
+    preloads: tuple[Preload, ...] = ()

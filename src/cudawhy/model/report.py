@@ -72,8 +72,9 @@ def finding_json(finding: Finding) -> dict[str, Any]:
 
 
 def _plan_json(plan: Plan) -> dict[str, Any]:
+    picks = (*plan.builds, *(pick for preload in plan.preloads for pick in preload.aside))
     return {
-        "builds": [_only(pick, "name version variant index_url") for pick in plan.builds],
+        "builds": [_only(pick, "name version variant index_url") for pick in picks],
         "steps": [_only(step, "argv automatic why snippet") for step in plan.steps],
         "assurance": plan.assurance,
         "notes": list(plan.notes),

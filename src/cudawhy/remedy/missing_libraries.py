@@ -13,6 +13,7 @@ from cudawhy.knowledge.packages import opt_in_preload, traits_of
 from cudawhy.model.action import EditSource, Fix, Install
 from cudawhy.model.details.packages import MissingLibraries
 from cudawhy.model.package import PROGRAM, Package
+from cudawhy.model.plan import Preload
 from cudawhy.model.problem import Problem
 from cudawhy.model.words import listed
 from cudawhy.plan.from_log import lacks_own_wheels
@@ -146,15 +147,44 @@ def by_path(problem: Problem, situation: Situation) -> Iterator[Fix]:
     yield from filter(None, [None if situation.is_log else path_fix(problem, situation.snapshot)])
 
 
+def _off_path(problem: Problem, situation: Situation) -> Iterator[Fix]:
+    from cudawhy.plan.mend.paths import on_search_path
+
+    planned = situation.planned(problem) if _is_hooked(problem, situation) else []
+    yield from planned
+    if isinstance(problem.detail, MissingLibraries) and not situation.is_log:
+        by_hand = on_search_path(problem.detail, situation.snapshot)
+        brief = by_hand._replace(say="Put its folder on LD_LIBRARY_PATH before Python starts.")
+        yield brief if planned and not situation.place.is_windows else by_hand
+
+
+def _is_hooked(problem: Problem, situation: Situation) -> bool:
+    fixes = situation.repair.end.fixes if situation.repair else ()
+    actions = (action for fix in fixes for action in fix.actions)
+    return any(isinstance(one, Preload) and one.package == problem.subject for one in actions)
+
+
 def _preload(problem: Problem, situation: Situation) -> Iterator[Fix]:
     package = culprit_of(problem, situation)
-    module = "cupy" if traits_of(package.name).family == "cupy" else "onnxruntime"
+    if _is_hooked(problem, situation):
+        yield Fix("The plan's start-up hook does the preload.")
+        return
+    module = _module_of(package, situation)
     lines = opt_in_preload(package.name, package.version) or f"import torch\nimport {module}"
     yield Fix("Start your program with these lines.", (EditSource(lines),))
 
 
+def _module_of(package: Package, situation: Situation) -> str:
+    installed = situation.snapshot.distribution(package.name)
+    family = traits_of(package.name).family
+    modules = [name for name in (installed.modules if installed else ()) if name.isidentifier()]
+    if family and (family in modules or not modules):
+        return family
+    return min(modules, key=lambda name: (name.startswith("_"), len(name)), default="onnxruntime")
+
+
 FIXES: Remedies = {
     "library-not-installed": _not_installed,
-    "library-off-path": by_path,
+    "library-off-path": _off_path,
     "library-needs-preload": _preload,
 }

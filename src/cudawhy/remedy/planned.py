@@ -8,6 +8,7 @@ from cudawhy.knowledge.packages import is_vendor
 from cudawhy.model.place import Place
 from cudawhy.model.plan import Pick
 from cudawhy.model.words import listed
+from cudawhy.plan.mend.extensions import is_wheel_only
 from cudawhy.plan.repair import Repair
 from cudawhy.remedy.dialects.installers import IN_DOCKERFILE, RESTART
 
@@ -25,10 +26,9 @@ def plan_words(repair: Repair, place: Place, verb: str = "Install") -> str:
         names = listed((package.name for package in draft.rebuilds), most=4)
         torch = draft.snapshot.package("torch")
         made_for = f" for {torch.label}" if torch and torch.version else " for this torch"
-        sentences.append(
-            f"{'Then get' if builds else 'Get'} a wheel of {names} that was built{made_for}, "
-            "or compile it again."
-        )
+        other_way = "" if all(map(is_wheel_only, draft.rebuilds)) else ", or compile it again"
+        get = "Then get" if builds else "Get"
+        sentences.append(f"{get} a wheel of {names} that was built{made_for}{other_way}.")
     sentences += [fix.say for fix in draft.fixes]
     if draft.picks and place.is_throwaway:
         sentences.append(IN_DOCKERFILE)

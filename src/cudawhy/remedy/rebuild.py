@@ -8,8 +8,10 @@ from cudawhy.knowledge.packages import traits_of
 from cudawhy.model.action import Fix, Install, Rebuild, SetVariable
 from cudawhy.model.machine import USUAL
 from cudawhy.model.package import Package
+from cudawhy.plan.mend.extensions import is_wheel_only
 from cudawhy.plan.validated import is_nameable
 from cudawhy.remedy.situation import Situation
+from cudawhy.remedy.wheel_only import without_source
 from cudawhy.rules.subjects import framework_name, framework_of, needs_of
 
 
@@ -21,6 +23,8 @@ def rebuild_fix(package: Package, situation: Situation, *, is_step: bool = False
     other_release = framework and _other_release(package, framework)
     if other_release:
         return other_release
+    if is_wheel_only(package):
+        return Fix(without_source(package, framework))
     needs_nvcc = package.has_cuda is not False or traits_of(package.name).without_cuda
     cuda = framework and framework.built_with_cuda
     tools = f" with nvcc {cuda.major}.x" if cuda and needs_nvcc else ""

@@ -7,19 +7,23 @@ from itertools import islice
 
 from cudawhy.knowledge.catalogue import as_package
 from cudawhy.knowledge.packages import is_vendor
-from cudawhy.model.action import Fix, InstallBuild, Rebuild, Remove
+from cudawhy.model.action import InstallBuild, Rebuild, Remove
 from cudawhy.model.build import Build
 from cudawhy.model.package import Package
 from cudawhy.model.plan import Pick
 from cudawhy.model.words import listed
 from cudawhy.plan.draft import Draft
+from cudawhy.plan.findable import finding_wheels
 from cudawhy.plan.mend.candidates import COMPANIONS, KEPT, Candidates, members
 from cudawhy.plan.mend.extensions import stranded
-from cudawhy.plan.mend.libraries import all_needs, hold_cudnn
+from cudawhy.plan.mend.libraries import hold_cudnn
+from cudawhy.plan.mend.plugins import mend_plugin
+from cudawhy.plan.mend.ranges import all_needs
+from cudawhy.plan.mend.supply import with_wheels
 from cudawhy.plan.metadata_gaps import picks_for
 from cudawhy.plan.search import Choice, clash, family
 from cudawhy.plan.simulate import install_of
-from cudawhy.plan.system_libraries import preload_fixes, supply_fix
+from cudawhy.plan.system_libraries import supply_fix
 from cudawhy.plan.validated import is_nameable
 
 _TRIALS = 12
@@ -42,6 +46,7 @@ _WHY = {
 
 def mend_builds(draft: Draft) -> Draft:
     """Each framework on its own, so that one without a cure does not hold up the others."""
+    draft = mend_plugin(draft)
     failing = sorted(_at_fault(Candidates.of(draft)))
     leads = ("torch" if name in COMPANIONS else name for name in failing)
     for lead in dict.fromkeys(leads):
@@ -132,7 +137,8 @@ def _swapped(candidates: Candidates, choice: Choice) -> Draft:
     removals += _stale_libraries(draft, old, new)
     lost = list(_stranded(draft, choice)) if choice[0].source != KEPT else []
     changed = draft.doing(Remove(tuple(removals)), *map(Rebuild, lost), *installs)
-    changed = changed.asking(*(fix for build in new for fix in _afterwards(draft, build)))
+    for build in new:
+        changed = _with_libraries(changed, build, _lacking(draft, build))
     return hold_cudnn(changed.noting(*_notes(candidates, choice)), all_needs(map(as_package, new)))
 
 
@@ -198,13 +204,19 @@ def _explained(pick: Pick, draft: Draft, build: Build, choice: Choice) -> Pick:
     )
 
 
-def _afterwards(draft: Draft, build: Build) -> Iterator[Fix]:
+def _lacking(draft: Draft, build: Build) -> list[str]:
     linkages = [package.linkage for package in draft.snapshot.packages if package.linkage]
     found = {lib.name for linkage in linkages for lib in linkage.libraries if not lib.winner.owner}
-    lacking = [name for name in build.system_libraries if name not in found]
+    return [name for name in build.system_libraries if name not in found]
+
+
+def _with_libraries(draft: Draft, build: Build, lacking: Sequence[str]) -> Draft:
     if lacking:
-        yield supply_fix(as_package(build), lacking, draft.setting, draft.snapshot)
-    yield from preload_fixes(build.name, build.version) if build.extras else ()
+        package = as_package(build)
+        by_hand = supply_fix(package, lacking, draft.setting, draft.snapshot)
+        draft = with_wheels(draft, package, lacking) or draft.asking(by_hand)
+    finding = finding_wheels(build.name, build.version, draft.snapshot) if build.extras else []
+    return draft.asking(*finding)
 
 
 def _notes(candidates: Candidates, choice: Choice) -> Iterator[str]:

@@ -13,7 +13,8 @@ from cudawhy.model.versions import CudaVersion
 from cudawhy.plan import pins
 from cudawhy.plan.draft import Draft
 from cudawhy.plan.fit import CUDNN, compiles, fits, matches_toolkit, needs_of, uses_gpu
-from cudawhy.plan.mend.libraries import all_needs, numpy_1_for
+from cudawhy.plan.mend.numpy import numpy_1_for
+from cudawhy.plan.mend.ranges import all_needs
 from cudawhy.plan.ranking import drawbacks
 from cudawhy.plan.search import Choice, Options, Search, clash, family, nearest_first
 
@@ -156,6 +157,12 @@ class Candidates(NamedTuple):
         ]
         return [*staying, *nearest_first(usable, kept.version if kept else None)]
 
+    def _leaves_its_cuda(self, build: Build) -> bool:
+        """JAX comes for two CUDAs, and a change of CUDA replaces gigabytes of libraries."""
+        kept = self.kept.get("jax") if build.name == "jax" else None
+        old, new = kept and kept.built_with_cuda, build.built_with_cuda
+        return bool(old and new and old.major != new.major)
+
     def _preference(self, choice: Choice) -> tuple[object, ...]:
         chosen = {family(build.name) for build in choice}
         bystanders = [b for n, b in self.kept.items() if n not in chosen and n not in self.unfit]
@@ -164,5 +171,6 @@ class Candidates(NamedTuple):
         return (
             sum(bool(clash(build, other)) for build in new for other in bystanders),
             sum(bool(b.system_libraries) and not matches_toolkit(b, with_toolkit) for b in new),
+            sum(self._leaves_its_cuda(build) for build in new),
             *drawbacks(new, self.draft.setting),
         )

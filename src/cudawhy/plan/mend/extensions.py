@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
+from cudawhy.formats.requirement import satisfies
 from cudawhy.knowledge import catalogue
+from cudawhy.knowledge.messages import published_as_source
 from cudawhy.knowledge.packages import traits_of
 from cudawhy.model.action import Rebuild
 from cudawhy.model.package import PROGRAM, Package
@@ -21,6 +23,12 @@ def is_compiled_against(package: Package) -> bool:
     """Unlike a package that only calls its framework from Python."""
     is_listed = package.name in ("vllm", "flash-attn")
     return bool(package.built_for or traits_of(package.name).without_cuda or is_listed)
+
+
+def is_wheel_only(package: Package) -> bool:
+    """Whether it came as a wheel from an index where we know of no source to build instead."""
+    has_source = package.by_name or package.name in published_as_source()
+    return bool(package.from_index) and not has_source
 
 
 def stranded(
@@ -72,9 +80,19 @@ def mend_extensions(draft: Draft) -> Draft:
             None,
             "flash-attn",
         )
+        if is_wheel_only(package) and not _has_release_to_try(package, framework):
+            continue
         if is_sound and is_compiled_against(package) and not is_tied and package.name != PROGRAM:
             faulty += [package] if _can_have_code(package, draft.setting) else []
     return draft.doing(*map(Rebuild, faulty)) if faulty else draft
+
+
+def _has_release_to_try(package: Package, framework: Package | None) -> bool:
+    """Where its declared range leaves this framework out, an installer can look for another."""
+    if not framework or traits_of(package.name).picks_by_cuda:
+        return bool(framework)
+    needs = needs_of(package, framework.name)
+    return not all(satisfies(framework.version or "", n.specifier.partition("+")[0]) for n in needs)
 
 
 def _can_have_code(package: Package, setting: Setting) -> bool:

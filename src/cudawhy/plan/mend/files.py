@@ -6,10 +6,10 @@ from cudawhy.model.action import InstallBuild, Remove
 from cudawhy.model.package import Package
 from cudawhy.model.plan import Pick
 from cudawhy.plan.draft import Draft
+from cudawhy.plan.findable import finding_wheels
 from cudawhy.plan.fit import cudnn_need
 from cudawhy.plan.installs import pick_of
 from cudawhy.plan.simulate import install_of
-from cudawhy.plan.system_libraries import preload_fixes
 from cudawhy.plan.validated import is_nameable
 
 
@@ -40,7 +40,8 @@ def _with_its_libraries(draft: Draft, name: str, why: str) -> Draft:
     if has_all or (cudnn and not package.linkage and draft.snapshot.package(cudnn.name)):
         return draft
     pick = pick_of(row, draft.setting.python)._replace(why=f"{why}; the extras bring its libraries")
-    return draft.doing(install_of(row, pick)).asking(*preload_fixes(name, package.version))
+    draft = draft.doing(install_of(row, pick))
+    return draft.asking(*finding_wheels(name, package.version, draft.snapshot))
 
 
 def mend_damage(draft: Draft) -> Draft:

@@ -15,12 +15,13 @@ from cudawhy.model.action import (
 )
 from cudawhy.model.details.packages import MissingLibraries, WrongCopy, WrongLibrary
 from cudawhy.model.linkage import Copy
-from cudawhy.model.package import Package
 from cudawhy.model.problem import Problem
 from cudawhy.model.snapshot import Snapshot
 from cudawhy.model.versions import release
 from cudawhy.plan.draft import Draft
+from cudawhy.plan.findable import can_preload, preload_fix
 from cudawhy.plan.simulate.search_paths import leads_to
+from cudawhy.plan.validated import is_nameable
 
 _CHECK_AGAIN = "Then run `cudawhy check` again: it has not read the copy that was hidden."
 
@@ -42,8 +43,10 @@ def path_fix(found: Problem, snapshot: Snapshot) -> Fix | None:
     if isinstance(detail, WrongCopy):
         return _other_copy(detail, snapshot)
     if isinstance(detail, MissingLibraries) and found.code == "library-off-path":
-        folders = dict.fromkeys(posixpath.dirname(m.elsewhere[0].path) for m in detail.libraries)
-        return _reached(tuple(folders), detail.package, snapshot)
+        names = [library.name for library in detail.libraries]
+        if can_preload(snapshot, names) and is_nameable(detail.package):
+            return preload_fix(detail.package.name, names)
+        return on_search_path(detail, snapshot)
     if not isinstance(detail, WrongLibrary) or not detail.winner or found.code == "glibc-too-old":
         return None
     python = snapshot.interpreter
@@ -85,12 +88,13 @@ def _unshadow(winner: Copy, better: Copy, snapshot: Snapshot) -> Fix:
     return Fix("Put the good copy's folder first on the search path.", (first,))
 
 
-def _reached(folders: tuple[str, ...], package: Package, snapshot: Snapshot) -> Fix:
+def on_search_path(detail: MissingLibraries, snapshot: Snapshot) -> Fix:
     """On Windows each way to add a folder is ignored by one way to load a library."""
+    folders = tuple(dict.fromkeys(posixpath.dirname(m.elsewhere[0].path) for m in detail.libraries))
     say = "Put its folder on the search path before Python starts."
     if snapshot.machine.system != "windows":
         return Fix(say, (AddSearchPath("LD_LIBRARY_PATH", folders),))
-    python, traits = snapshot.interpreter, traits_of(package.name)
+    python, traits = snapshot.interpreter, traits_of(detail.package.name)
     is_old = python and release(python.version)[:2] in ((3, 6), (3, 7))
     if is_old or (traits.searches_path and traits.family != "cupy"):  # it seeks a toolkit there
         return Fix(say, (AddSearchPath("PATH", folders),))

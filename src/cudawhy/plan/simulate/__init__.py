@@ -71,7 +71,9 @@ def _installed(snapshot: Snapshot, installs: Sequence[InstallBuild]) -> Snapshot
     new = {install.result.name: install.result for install in installs if install.result}
     needs = filter(None, map(parse_need, (text for one in installs for text in one.brings)))
     brought = {
-        need.name: Package(need.name, None, PLANNED) for need in needs if is_vendor(need.name)
+        need.name: Package(need.name, None, PLANNED)
+        for need in needs
+        if is_vendor(need.name) or need.name == "cuda-toolkit"
     }
     return after_installs(snapshot, new, brought)
 

@@ -12,13 +12,14 @@ from cudawhy.knowledge.packages import opt_in_preload, traits_of
 from cudawhy.model.linkage import Copy, Library, Linkage, MissingLibrary
 from cudawhy.model.package import Overlap, Package
 from cudawhy.model.snapshot import Snapshot
-from cudawhy.model.versions import release
+from cudawhy.model.versions import CudaVersion, release
 
 # Each of these families' distributions unpacks into the same folder.
 _ONE_FOLDER = ("onnxruntime", "cupy", "mxnet")
 # An extension that asks for at least this torch, and no exact one, may use its stable ABI.
 _FIRST_STABLE_TORCH = (2, 9)
 _TOOLKIT = "cuda-toolkit"  # a package of no files, whose extras bring each library
+_CUDAS_WITH_WHEELS = [CudaVersion(major, 0) for major in (11, 12, 13)]
 
 
 def after_installs(
@@ -30,7 +31,7 @@ def after_installs(
     staying = {old.name: _beside(old, arriving, snapshot) for old in kept}
     order = dict.fromkeys((*(old.name for old in snapshot.packages), *new))
     packages = [package for name in order if (package := new.get(name) or staying.get(name))]
-    sharing = [package for package in packages if _shared_folder(package.name)]
+    sharing = [package for package in packages if shared_folder(package.name)]
     return snapshot._replace(packages=tuple(_with_overlaps(p, sharing, new) for p in packages))
 
 
@@ -39,6 +40,8 @@ def _beside(package: Package, new: Mapping[str, Package], snapshot: Snapshot) ->
     name = (
         package.built_for.framework if package.built_for else traits_of(package.name).companion_of
     )
+    if traits_of(package.name).replaced_by in new:
+        return package._replace(linkage=None)
     before, after = snapshot.package(name or ""), new.get(name or "")
     if after:
         kept = package._replace(linkage=None)
@@ -106,7 +109,10 @@ def _loses_its_name(library: Library, provider: Package) -> bool:
 def _still_missing(
     package: Package, library: MissingLibrary, new: Mapping[str, Package]
 ) -> MissingLibrary | None:
-    need = parse_need(distribution_for(library.name, package.built_with_cuda) or "")
+    # A build that does not tell its CUDA may be served by the wheel for any that has the name.
+    cudas = [package.built_with_cuda] if package.built_with_cuda else _CUDAS_WITH_WHEELS
+    needs = filter(None, (parse_need(distribution_for(library.name, c) or "") for c in cudas))
+    need = next((one for one in needs if one.name in new or _TOOLKIT in new), None)
     provider = new.get(need.name) or new.get(_TOOLKIT) if need else None
     if not need or not provider:
         return library
@@ -120,7 +126,8 @@ def _still_missing(
         # Only a package that asks for NVIDIA's wheels looks into them.
         asks = any(text.startswith(("nvidia", _TOOLKIT)) for text in package.requires)
         asks = asks or bool(traits_of(package.name).same_version_as)  # JAX's plugin asks for it
-        return None if asks else library
+        if asks:
+            return None
     return library._replace(
         elsewhere=(Copy(f"{provider.name}: {library.name}", owner=provider.name),)
     )
@@ -129,13 +136,13 @@ def _still_missing(
 def _with_overlaps(
     package: Package, packages: Sequence[Package], new: Mapping[str, Package]
 ) -> Package:
-    folder = _shared_folder(package.name)
+    folder = shared_folder(package.name)
     rivals = [
         Overlap(other.name, folder, _winner(package.name, other.name, new))
         for other in packages
         if folder
         and other is not package
-        and _shared_folder(other.name) == folder
+        and shared_folder(other.name) == folder
         and (package.name in new or other.name in new)
     ]
     measured = (overlap for overlap in package.overlaps if overlap.other not in new)
@@ -148,7 +155,8 @@ def _winner(one: str, other: str, new: Mapping[str, Package]) -> str | None:
     return arriving[0] if len(arriving) == 1 else None
 
 
-def _shared_folder(name: str) -> str:
+def shared_folder(name: str) -> str:
+    """The folder that it has in common with its rivals; empty if it has none."""
     family = traits_of(name).family
     if family in _ONE_FOLDER:
         return f"{family}/"

@@ -17,6 +17,7 @@ from cudawhy.model.action import (
 )
 from cudawhy.model.linkage import Copy, Library, Linkage
 from cudawhy.model.package import Package
+from cudawhy.model.plan import Preload
 from cudawhy.model.snapshot import Snapshot
 from cudawhy.rules.environment import is_in_user_site
 
@@ -30,6 +31,8 @@ def after_search_change(snapshot: Snapshot, action: Action) -> Snapshot:
         return _without_entries(snapshot, action)
     if isinstance(action, SupplyLibraries):
         return _with_libraries(snapshot, action.names)
+    if isinstance(action, Preload):
+        return _with_hook(snapshot, action)
     if isinstance(action, InstallWithConda) and "libstdcxx" in action.specs:
         return relinked(snapshot, _with_newest_libstdcxx)
     if isinstance(action, MoveAside):
@@ -121,6 +124,16 @@ def _with_libraries(snapshot: Snapshot, names: Sequence[str]) -> Snapshot:
         return linkage._replace(missing=tuple(m for m in linkage.missing if m.name not in names))
 
     return relinked(snapshot, with_found)
+
+
+def _with_hook(snapshot: Snapshot, hook: Preload) -> Snapshot:
+    """It serves one package, with every copy that is installed and those that it puts aside."""
+    package = snapshot.package(hook.package)
+    if not package or not package.linkage:
+        return snapshot
+    brought = hook.names if hook.aside else ()
+    still = tuple(m for m in package.linkage.missing if not m.elsewhere and m.name not in brought)
+    return snapshot.with_package(package._replace(linkage=package.linkage._replace(missing=still)))
 
 
 def _with_newest_libstdcxx(linkage: Linkage) -> Linkage:

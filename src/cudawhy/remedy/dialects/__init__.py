@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from cudawhy.model.action import Fix
 from cudawhy.model.plan import Step
-from cudawhy.remedy.dialects import containers, installers, schedulers, shell, system
+from cudawhy.remedy.dialects import containers, installers, preloads, schedulers, shell, system
 from cudawhy.remedy.dialects.spelling import Spellers, Spelling, together
 from cudawhy.remedy.situation import Situation
 
 _SPELLERS: Spellers = {
     **installers.SPELLERS,
+    **preloads.SPELLERS,
     **shell.SPELLERS,
     **system.SPELLERS,
     **containers.SPELLERS,

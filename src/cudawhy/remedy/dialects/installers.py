@@ -78,8 +78,8 @@ def rebuild(action: Rebuild, situation: Situation) -> Spelling | None:
     package = action.package
     if not is_nameable(package):
         return None
-    # A namesake on PyPI may be a stranger's, as apex is.
-    is_published = package.from_index or package.by_name or package.name in published_as_source()
+    # A namesake on PyPI may be a stranger's, as apex is, and most wheels there have no source.
+    is_published = package.by_name or package.name in published_as_source()
     source: Sequence[str] = ("--editable", ".") if package.editable else (".",)
     words = "Run that in its source folder, after deleting the folder `build` there."
     if is_published and not package.editable:

@@ -10,7 +10,7 @@ from cudawhy.model.action import Action, AddSearchPath, DropSearchPath, Fix, Set
 from cudawhy.model.evidence import Command
 from cudawhy.model.package import Package
 from cudawhy.model.place import Place
-from cudawhy.model.plan import Owner, Pick, Plan, Step
+from cudawhy.model.plan import Owner, Pick, Plan, Preload, Step
 from cudawhy.model.snapshot import Snapshot
 from cudawhy.model.words import listed
 from cudawhy.plan.draft import Draft
@@ -46,9 +46,20 @@ def plan_of(repair: Repair, place: Place) -> Plan:
         plan = _through_owner(plan, where, changed)
     where = where._replace(snapshot=before._replace(packages=draft.snapshot.packages))
     fixes = [rebuild_fix(package, where, is_step=True) for package in draft.rebuilds]
-    fixes += [_without_paths(fix, before) for fix in draft.fixes]
+    hooks = [fix for fix in draft.fixes if any(isinstance(a, Preload) for a in fix.actions)]
+    fixes += [_without_paths(fix, before) for fix in draft.fixes if fix not in hooks]
+    plan = _with_hooks(plan, hooks, where) if hooks else plan
     by_hand = (step for fix in fixes for step in steps_of(fix, where))
     return plan._replace(steps=(*plan.steps, *by_hand))
+
+
+def _with_hooks(plan: Plan, hooks: Sequence[Fix], where: Situation) -> Plan:
+    """One command writes them all. It plans afresh, so it may follow an install by hand."""
+    actions = [action for fix in hooks for action in fix.actions if isinstance(action, Preload)]
+    owner = plan.owner if plan.steps else "uv" if where.place.owner == "uv" else "pip"
+    together = Fix(" ".join(fix.say for fix in hooks), tuple(actions[:1]))
+    steps = (step._replace(automatic=owner != "nobody") for step in steps_of(together, where))
+    return plan._replace(steps=(*plan.steps, *steps), owner=owner, preloads=tuple(actions))
 
 
 def _without_paths(fix: Fix, snapshot: Snapshot) -> Fix:

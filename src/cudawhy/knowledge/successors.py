@@ -1,0 +1,23 @@
+"""Releases and packages that do without a library that their forerunner must be given."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from cudawhy.knowledge.tables import table
+
+
+class Successor(NamedTuple):
+    package: str
+    versions: str  # of the package, as a specifier
+    library: str  # a key of libraries.json
+    requirement: str  # what to install
+    pythons: str
+    why: str
+    source: str
+    cuda_majors: Sequence[int] = ()  # what `{major}` may be, the usual one first
+
+
+def successors(package: str) -> list[Successor]:
+    return [Successor(**row) for row in table("successors")["rows"] if row["package"] == package]
