@@ -49,15 +49,17 @@ def run_members(
     only: Collection[str] = (),
     say: Say = silent,
     seconds: float = DEADLINE_SECONDS,
+    bytecode: str = "",
 ) -> Run:
+    """Runs that are given the same folder as `bytecode` compile each Python file only once."""
     if not snapshot.interpreter:
         return Run(snapshot.machine)
     seconds += driver_seconds() or 0
     machine = local_machine() if snapshot.machine.host is None else snapshot.machine
-    has_gpu = bool(machine.gpus)
+    has_gpu, members = bool(machine.gpus), members_of(snapshot, only)
     trials = tuple(
         _without_expected(trial, has_gpu and _has_cuda(trial, snapshot))
-        for trial in run_trials(snapshot, members_of(snapshot, only), has_gpu, seconds, say)
+        for trial in run_trials(snapshot, members, has_gpu, seconds, say, bytecode)
     )
     sifted = list(sift(trials, snapshot, has_gpu, seconds))
     faults = tuple(one for one in sifted if isinstance(one, Failed))

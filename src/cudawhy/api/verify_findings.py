@@ -108,7 +108,9 @@ def _finding(failed: Failed, snapshot: Snapshot, here: Snapshot) -> Finding:
     is_of_gpu = step.gpu is not None or step.name == "devices"
     if is_of_gpu or not step.raised:
         return _unexplained(failed)
-    is_absent = skew.provider and not snapshot.distribution(skew.provider)
+    is_absent = (skew.provider or skew.kind == "module") and not snapshot.distribution(
+        skew.provider
+    )
     code = "requirement-missing" if is_absent else "package-versions-clash"
     found = problem(code, skew.member, skew, (), severity=failed.severity, certainty="certain")
     return finding_of(found, Situation.of(snapshot))

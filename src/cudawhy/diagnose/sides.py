@@ -6,12 +6,17 @@ import re
 import sys
 
 from cudawhy.formats.requirement import declared_needs
-from cudawhy.knowledge.messages import names_table
+from cudawhy.knowledge.messages import (
+    distribution_of,
+    is_known_distribution,
+    names_table,
+    requirement_for,
+)
 from cudawhy.model.details.stack import Skew
 from cudawhy.model.package import canonical_name
 from cudawhy.model.snapshot import Snapshot
 from cudawhy.model.trial import Raised
-from cudawhy.rules.requirements import is_met
+from cudawhy.rules.requirements import is_met, unmet_needs
 
 _LONGEST = 240
 
@@ -40,7 +45,7 @@ def passed_through(raised: Raised, snapshot: Snapshot) -> list[str]:
 def skew_of(member: str, raised: Raised, snapshot: Snapshot) -> Skew:
     chain = passed_through(raised, snapshot) or [member]
     if (module := _absent_module(raised)) and not _is_pythons(module):
-        provider = installed_as(module, snapshot) or _declared_as(module, chain[-1], snapshot)
+        provider = installed_as(module, snapshot) or _declared_as(module, snapshot)
         return Skew(member, chain[-1], provider, "module", module)
     name = _absent_name(raised)
     if provider := name and installed_as(name, snapshot):
@@ -49,9 +54,9 @@ def skew_of(member: str, raised: Raised, snapshot: Snapshot) -> Skew:
         askers = [one for one in chain if one != provider or not is_relayed]
         return Skew(member, askers[-1] if askers else provider, provider, "name", name)
     asker, provider = _suspects(raised, chain, snapshot)
-    said = " ".join(f"{raised.kinds[0]}: {raised.message}".partition("\n\n")[0].split())
+    said = " ".join(raised.headed.partition("\n\n")[0].split())
     said = said if len(said) <= _LONGEST else said[:_LONGEST].rpartition(" ")[0] + "…"
-    return Skew(member, asker, provider, "other", said.rstrip(":"))
+    return Skew(member, asker, provider, "other", said)
 
 
 def _absent_module(raised: Raised) -> str:
@@ -77,19 +82,18 @@ def _absent_name(raised: Raised) -> str:
     return f"{raised.owner}.{found[1]}.{found[2]}" if found and raised.owner else ""
 
 
-def _declared_as(module: str, asker: str, snapshot: Snapshot) -> str:
-    """The absent distribution that would have the module, best of all by the asker's own word."""
-    found, guesses = snapshot.distribution(asker), _likely_names(module)
+def _declared_as(module: str, snapshot: Snapshot) -> str:
+    """The absent distribution that has the module. Never a guess, since it may be installed."""
+    guesses = _likely_names(module)
     absent = [
-        need.name
-        for need in declared_needs(found.requires if found else ())
-        if not snapshot.distribution(need.name)
+        need.name for _, need in unmet_needs(snapshot) if not snapshot.distribution(need.name)
     ]
-    alike = (name for name in absent if any(guess in name for guess in guesses))
-    return next((name for name in guesses if name in absent), next(alike, "")) or next(
-        (name for name in guesses if "." not in module or name not in guesses[: module.count(".")]),
-        "",
-    )
+    top = re.escape(canonical_name(module.partition(".")[0]))
+    alike = rf"(py|python-)?{top}(-?py|-python)?|({'|'.join(map(re.escape, guesses))})(-.+)?"
+    declared = [name for name in guesses if name in absent]
+    declared += [name for name in absent if re.fullmatch(alike, name)]
+    is_known = is_known_distribution(module) or distribution_of(module.partition(".")[0])
+    return next(iter(declared), requirement_for(module) if is_known else "")
 
 
 def _suspects(raised: Raised, chain: list[str], snapshot: Snapshot) -> tuple[str, str]:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from cudawhy.diagnose.sides import installed_as, passed_through, skew_of
+from cudawhy.formats.requirement import declared_needs
 from cudawhy.model.details.stack import Skew
 from cudawhy.model.evidence import Unknown
 from cudawhy.model.problem import Severity
@@ -22,8 +23,7 @@ _NEEDS_DRIVER = (
 _NEEDS_DISPLAY = (
     r"\bDISPLAY\b|(?i:(connect to|open|no) (the |an? )?(X server|display)|XOpenDisplay)"
 )
-_LOADER = r"shared object|undefined symbol|DLL load failed|Could not find module|`\w+_[\d.]+' not"
-_OWN_STEPS = ("import", "start", "devices", "kernel", "convolution")
+_LOADER = r"\blib[\w+-]+\.so\b|\w\.dll\b|undefined symbol|DLL load failed|libdevice|libNVVM"
 
 
 def sift(
@@ -58,26 +58,39 @@ def _proves_nothing(
     if step.wanted_network and not (raised and {"ImportError", "AttributeError"} & {*raised.kinds}):
         how = f"Import {step.subject} yourself, with a network."
         return Unknown(what, "it downloads something, and the trial has no network", how)
-    if raised and not (step.name in _OWN_STEPS or _is_a_fault(raised, trial, snapshot)):
+    if raised and not _is_a_fault(step.name, raised, trial, snapshot):
         why = f"it imports, but this release did not take cudawhy's {step.name} ({raised.kinds[0]})"
         return Unknown(what, why, "Run your own program with `cudawhy run`.")
     return None
 
 
-def _is_a_fault(raised: Raised, trial: Trial, snapshot: Snapshot) -> bool:
+def _is_a_fault(name: str, raised: Raised, trial: Trial, snapshot: Snapshot) -> bool:
     """Whether a step would have failed however it had been written for this release."""
-    if "WrongResultError" in raised.kinds or re.search(_LOADER, raised.message):
+    member, is_guess = trial.member, name == "public names"
+    if not is_guess and name not in member.steps:
+        return True  # an import, or a framework's kernel
+    if "WrongResultError" in raised.kinds or (re.search(_LOADER, raised.message) and not is_guess):
         return True
-    if not raised.modules:
-        return trial.member.has_kernels and "RuntimeError" in raised.kinds
-    skew = skew_of(trial.member.distribution, raised, snapshot)
-    is_between_two = skew.provider not in ("", skew.asker)
+    if not raised.modules or name in member.gpu_steps:
+        return False
+    skew = skew_of(member.distribution, raised, snapshot)
+    is_between_two = skew.provider not in ("", skew.asker) and _is_relied_on(skew, snapshot)
     if skew.kind != "other" and is_between_two:
         return True
-    if raised.importing or "ImportError" in raised.kinds or trial.member.has_kernels:
+    if is_guess:
+        return False  # a name may belong to an optional part
+    if raised.importing:
         return True
-    chain = passed_through(raised, snapshot)
-    return is_between_two and not (raised.is_deliberate and len(set(chain)) == 1)
+    # A package that refuses our arguments does so with a `raise` of its own.
+    is_refusal = raised.is_deliberate and len(set(passed_through(raised, snapshot))) == 1
+    return is_between_two and (not is_refusal or "ImportError" in raised.kinds)
+
+
+def _is_relied_on(skew: Skew, snapshot: Snapshot) -> bool:
+    """An absent package that the asker does not declare may be one of its optional extras."""
+    asker = snapshot.distribution(skew.asker)
+    declared = {need.name for need in declared_needs(asker.requires if asker else ())}
+    return skew.provider in declared or snapshot.distribution(skew.provider) is not None
 
 
 def _failed(step: Step, trial: Trial, snapshot: Snapshot) -> Failed:

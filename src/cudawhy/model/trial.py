@@ -18,6 +18,12 @@ class Raised(NamedTuple):
     owner: str = ""  # the module of what lacks an attribute or a parameter
     named: tuple[str, ...] = ()  # the modules that the failing statement names
 
+    @property
+    def headed(self) -> str:
+        """The message, after its class unless that is a step's own."""
+        kind = "" if "WrongResultError" in self.kinds else self.kinds[0]
+        return ": ".join(filter(None, (kind, self.message)))
+
 
 class Step(NamedTuple):
     name: str  # import, devices, kernel, convolution, or what a member's first step does

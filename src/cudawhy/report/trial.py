@@ -38,8 +38,7 @@ def _place(step: Step) -> str:
 def last_line(step: Step) -> str:
     """The exception's own first line, which advice may follow."""
     if step.raised:
-        first = step.raised.message.partition("\n")[0]
-        return f"{step.raised.kinds[0]}: {first}".rstrip(": ")[:300]
+        return step.raised.headed.partition("\n")[0][:300]
     last_traceback = (step.error or "").rpartition("Traceback (most recent call last):\n")[2]
     lines = (line for line in last_traceback.splitlines() if line[:1].strip())
     return next(lines, "")[:300]

@@ -21,7 +21,7 @@ _FOLDERS = (
 _OFFLINE = "HF_HUB_OFFLINE PIP_NO_INDEX UV_OFFLINE NO_ALBUMENTATIONS_UPDATE ORT_DISABLE_TELEMETRY"
 
 
-def confine(scratch: str) -> None:
+def confine(scratch: str, bytecode: str) -> None:
     home = os.path.join(scratch, "home")
     os.makedirs(home, exist_ok=True)
     sys.path[:] = map(os.path.abspath, sys.path)
@@ -30,7 +30,7 @@ def confine(scratch: str) -> None:
     os.environ.update(dict.fromkeys(_OFFLINE.split(), "1"))
     os.environ.update(PYTHONDONTWRITEBYTECODE="1", MPLBACKEND="Agg", YOLO_AUTOINSTALL="false")
     _refuse_network()
-    _share_bytecode(os.path.join(scratch, "bytecode"))
+    _share_bytecode(bytecode)
     if sys.platform != "win32":
         import resource
 

@@ -154,7 +154,7 @@ class OnnxRuntime:
 
     def run(self, gpu: Gpu, operator: str, second_size: int) -> Any:
         provider = "CPUExecutionProvider" if gpu is None else (self.PROVIDER, {"device_id": gpu})
-        session = self.ort.InferenceSession(_onnx_model(operator), providers=[provider])
+        session = self.ort.InferenceSession(onnx_model(operator), providers=[provider])
         session.disable_fallback()
         if gpu is not None and self.PROVIDER not in session.get_providers():
             raise RuntimeError(f"Failed to create {self.PROVIDER}")
@@ -169,7 +169,7 @@ class OnnxRuntime:
         expect(self.run(gpu, "Conv", 3), 36)
 
 
-def _onnx_model(operator: str) -> bytes:
+def onnx_model(operator: str) -> bytes:
     """c = operator(a, b), in the wire format of onnx.proto. Every part is under 128 bytes."""
 
     def field(number: int, *parts: bytes) -> bytes:

@@ -158,7 +158,7 @@ def _share_out(job: Json, numbers: List[int], workers: int) -> List[int]:
 
 def _serve(job: Json) -> None:
     if job["forks"]:
-        confine(job["scratch"])
+        confine(job["scratch"], job["bytecode"])
         if job["first"]:
             step = {"name": "import", "subject": job["first"], "gpu": None}
             tell(doing=step, first=True)
@@ -178,7 +178,7 @@ def main(job_file: str, order: str = "") -> None:
         job = json.load(file)
     gc.set_threshold(50_000, 20, 100)  # imports make many objects and little garbage
     if order:
-        confine(job["scratch"])
+        confine(job["scratch"], job["bytecode"])
         _work(job, json.loads(order))
     try:
         _serve(job)

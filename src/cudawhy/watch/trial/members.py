@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from cudawhy.formats.requirement import declared_needs
 from cudawhy.knowledge.packages import traits_of
@@ -14,7 +14,8 @@ from cudawhy.probe.trial.frameworks import FRAMEWORKS, OPERATORS
 from cudawhy.probe.trial.steps import STEPS
 from cudawhy.rules.subjects import is_gpu_package
 
-SHARED = ("torch", "tensorflow", "jax")  # slow to import, and safe to fork until they compute
+_SHARED = ("tensorflow", "torch", "jax")  # slow to import, and safe to fork until they compute
+_KNOWN = {*STEPS, *FRAMEWORKS, *OPERATORS}
 _NOT_FOR_IMPORT = (
     r"_.*|.*_tests?|tests?(_.*)?|testing|(example|sample|script|doc|demo|tool|util|benchmark"
     r"|tutorial|notebook|experiment|config|recipe)s?|setup|conftest|build|bin|src|data|third_party"
@@ -23,37 +24,67 @@ _NOT_FOR_IMPORT = (
 
 def members_of(snapshot: Snapshot, only: Collection[str] = ()) -> list[Member]:
     """What others build on comes first. `only` names distributions."""
-    needs = {d.name: {need.name for need in declared_needs(d.requires)} for d in snapshot.installed}
-    below = {name: _closure(name, needs) for name in needs}
-    required = {name for user, names in needs.items() for name in names if name != user}
-    present = {module for found in snapshot.installed for module in found.modules}
+    graph = _Graph(snapshot)
     found: dict[str, Member] = {}
-    for one in sorted(snapshot.installed, key=lambda d: len(below[d.name])):
-        modules = _modules(one) if not only or one.name in only else []
+    for one in sorted(snapshot.installed, key=lambda d: len(graph.below[d.name])):
+        for member in graph.members(one) if not only or one.name in only else ():
+            if only or one.role == "used" or (one.role and member.module in _KNOWN):
+                found.setdefault(member.module, member)
+    return sorted(found.values(), key=lambda member: not member.has_kernels)
+
+
+class _Graph:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        needs = {d.name: {n.name for n in declared_needs(d.requires)} for d in snapshot.installed}
+        self.below = {name: _closure(name, needs) for name in needs}
+        self._required = {name for user, names in needs.items() for name in names - {user}}
+        self._modules = {one.name: _modules(one) for one in snapshot.installed}
+        self._present = {module for one in snapshot.installed for module in one.modules}
+
+    def members(self, one: Installed) -> Iterator[Member]:
+        traits, modules = traits_of(one.name), self._modules[one.name]
+        is_aside = one.name in self._required or len(modules) > 1
         for module in modules:
-            traits = traits_of(one.name)
-            is_framework = traits.family == module and not traits.gpu_is_optional
-            is_known = module in STEPS or module in FRAMEWORKS or module in OPERATORS
-            if not (one.role == "used" or (one.role and is_known) or only):
-                continue
-            steps = _steps(module, one, present, snapshot)
-            uses = {module, *below[one.name], *(n for s in steps for n in STEPS[module][s].needs)}
-            is_aside = one.name in required or len(modules) > 1
-            member = Member(
+            is_incidental = is_aside and module not in _KNOWN
+            steps = self._steps(module, one)
+            yield Member(
                 module,
                 one.name,
-                next(
-                    (name for name in (module, *SHARED) if name in uses & present & {*SHARED}), ""
-                ),
-                steps,
-                tuple(name for name in steps if STEPS[module][name].is_for_gpu),
-                is_framework and (is_known or not is_aside),
-                module in FRAMEWORKS,
-                tuple(name for name in OPERATORS if module == "torch" and name in present),
-                is_aside and not is_known,
+                first=self._first(module, one),
+                steps=steps,
+                gpu_steps=tuple(name for name in steps if STEPS[module][name].is_for_gpu),
+                is_framework=traits.family == module
+                and not (traits.gpu_is_optional or is_incidental),
+                has_kernels=module in FRAMEWORKS,
+                companions=tuple(n for n in OPERATORS if module == "torch" and n in self._present),
+                is_incidental=is_incidental,
             )
-            found.setdefault(module, member)
-    return sorted(found.values(), key=lambda member: not member.has_kernels)
+
+    def _first(self, module: str, one: Installed) -> str:
+        """The framework that the import would bring in anyway."""
+        if module in FRAMEWORKS:
+            return module if module in _SHARED else ""
+        below = {name for found in self.below[one.name] for name in self._modules.get(found, ())}
+        steps = (step for name in (module, *sorted(below)) for step in STEPS.get(name, {}).values())
+        wanted = [name for name in _SHARED if name in below]
+        wanted += [name for step in steps for name in step.after if name in _SHARED]
+        return next((name for name in wanted if name in self._present), "")
+
+    def _steps(self, module: str, one: Installed) -> tuple[str, ...]:
+        return tuple(
+            name
+            for name, step in STEPS.get(module, {}).items()
+            if self._present.issuperset(step.needs)
+            and (not step.is_for_gpu or self._is_meant_for_gpu(one.name))
+        )
+
+    def _is_meant_for_gpu(self, name: str) -> bool:
+        """Numba is not, beside a framework or as somebody's dependency."""
+        if not traits_of(name).gpu_is_optional:
+            return True
+        others = (one for one in self._snapshot.packages if one.name != name)
+        return name not in self._required and not any(map(is_gpu_package, others))
 
 
 def _closure(name: str, needs: dict[str, set[str]]) -> set[str]:
@@ -67,18 +98,8 @@ def _closure(name: str, needs: dict[str, set[str]]) -> set[str]:
 
 def _modules(one: Installed) -> list[str]:
     family = traits_of(one.name).family
-    if family and family not in one.modules and family in FRAMEWORKS:
+    if family in FRAMEWORKS and family not in one.modules:
         return []  # a part that the framework loads itself
     public = [name for name in one.modules if not re.fullmatch(_NOT_FOR_IMPORT, name)]
     own = [name for name in public if name.lower() == one.name.replace("-", "_")]
-    return own or [name for name in public if name in STEPS or name in FRAMEWORKS] or public
-
-
-def _steps(module: str, one: Installed, present: set[str], snapshot: Snapshot) -> tuple[str, ...]:
-    package = snapshot.package(one.name)
-    is_for_gpu = bool(package and is_gpu_package(package) and not package.required_by)
-    return tuple(
-        name
-        for name, step in STEPS.get(module, {}).items()
-        if present.issuperset(step.needs) and (is_for_gpu or not step.is_for_gpu)
-    )
+    return own or [name for name in public if name in _KNOWN] or public

@@ -47,9 +47,11 @@ def run_trials(
     has_gpu: bool,
     seconds: float,
     say: Callable[[str], None],
+    bytecode: str = "",
 ) -> list[Trial]:
+    """`bytecode` is a folder that keeps what was compiled, for the caller's next run."""
     with scratch_folder() as scratch:
-        runner = _Runner(snapshot, scratch, seconds, say)
+        runner = _Runner(snapshot, scratch, bytecode or f"{scratch}/bytecode", seconds, say)
         trials = runner.run(_jobs(members, has_gpu))
         # torch loads NVIDIA's libraries from its wheels, and others then find them in memory.
         again = tuple(t.member for t in trials if not t.member.first and _lacks_library(t))
@@ -85,10 +87,15 @@ def _after_torch(alone: Trial, after: Trial | None) -> Trial:
 
 class _Runner:
     def __init__(
-        self, snapshot: Snapshot, scratch: str, seconds: float, say: Callable[[str], None]
+        self,
+        snapshot: Snapshot,
+        scratch: str,
+        bytecode: str,
+        seconds: float,
+        say: Callable[[str], None],
     ) -> None:
         self._snapshot, self._scratch, self._seconds, self._say = snapshot, scratch, seconds, say
-        self._started = 0
+        self._bytecode, self._started = bytecode, 0
 
     def run(self, jobs: Sequence[Job]) -> list[Trial]:
         """Several at once, but only one on the GPU, whose memory may be short."""
@@ -121,11 +128,12 @@ class _Runner:
             "workers": job.workers,
             "seconds": self._seconds,
             "scratch": self._scratch,
+            "bytecode": self._bytecode,
             "forks": FORKS,
             "argv": argv,
         }
         path.write_text(json.dumps(order), encoding="utf-8")
-        variables = {**_MODEST, **_keras_backend(job), **os.environ}
+        variables = {**_MODEST, **_keras_backend(job, self._snapshot), **os.environ}
         if not job.uses_gpu:
             variables.update(JAX_PLATFORMS="cpu", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
         # The server holds its workers to the deadline, and needs a moment to say so.
@@ -138,9 +146,10 @@ class _Runner:
             self._say(f"Running {', '.join(names)}")
 
 
-def _keras_backend(job: Job) -> dict[str, str]:
+def _keras_backend(job: Job, snapshot: Snapshot) -> dict[str, str]:
     """Keras 3 would ask for TensorFlow, unless a file in the user's home names another."""
-    return {"KERAS_BACKEND": job.first} if job.first else {}
+    has_default = any("tensorflow" in one.modules for one in snapshot.installed)
+    return {"KERAS_BACKEND": job.first} if job.first and not has_default else {}
 
 
 def _read(job: Job, result: Result) -> list[Trial]:

@@ -4,7 +4,16 @@ A step uses what has been in the package for years, with no optional extra, data
 Where a release lacks what it calls, the exception starts in the step itself, and proves nothing.
 """
 
-from . import public_names, science
+from . import audio, gpu_libraries, language, public_names, science, training, vision
 from .table import STEPS
 
-__all__ = ["STEPS", "public_names", "science"]
+__all__ = [
+    "STEPS",
+    "audio",
+    "gpu_libraries",
+    "language",
+    "public_names",
+    "science",
+    "training",
+    "vision",
+]
