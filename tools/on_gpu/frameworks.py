@@ -21,7 +21,7 @@ def comparison(predicted: Any, verified: Any) -> Iterator[Row]:
     trial = verified.get("verify", {"steps": []})
     if not trial["steps"]:
         raise Skipped("no framework in this Python; name another with --python")
-    failures = [step for step in trial["steps"] if step["error"]]
+    failures = list(filter(_has_failed, trial["steps"]))
     works = trial["kernel_ran"] and not failures
     real = "kernels ran on the GPU" if trial["kernel_ran"] else "no kernel ran on a GPU"
     real = "a step failed" if failures else real
@@ -32,12 +32,18 @@ def comparison(predicted: Any, verified: Any) -> Iterator[Row]:
         yield compared("frameworks: check", verdict_of(predicted), real, works == (verdict == "ok"))
     for subject in dict.fromkeys(step["subject"] for step in trial["steps"]):
         steps = [step for step in trial["steps"] if step["subject"] == subject]
-        failure = next((f"{s['step']}: {s['error']}" for s in steps if s["error"]), None)
+        failure = next((f"{s['step']}: {s['error']}" for s in steps if _has_failed(s)), None)
+        if not failure and all(step["error"] for step in steps):
+            continue  # such as a dependency that nothing imports
         check, real = f"frameworks: {subject}", failure or _what_ran(steps)
         if verdict == "ok":
             yield compared(check, "runs", real, not failure)
         else:
             yield skipped(check, "check does not say that it runs", real=real)
+
+
+def _has_failed(step: Any) -> bool:
+    return bool(step["error"]) and step.get("severity", "error") == "error"
 
 
 def _what_ran(steps: list[Any]) -> str:

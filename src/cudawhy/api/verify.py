@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cudawhy.api.verify_findings import with_failures, without_disproved
 from cudawhy.apply.process import Say, silent
 from cudawhy.diagnose.runner import rank
-from cudawhy.diagnose.trials import sift
+from cudawhy.diagnose.trials import sift, without_unsuited
 from cudawhy.diagnose.verdict import Policy
 from cudawhy.knowledge.packages import traits_of
 from cudawhy.model.evidence import Unknown
@@ -49,7 +49,7 @@ def run_members(
     only: Collection[str] = (),
     say: Say = silent,
     seconds: float = DEADLINE_SECONDS,
-    bytecode: str = "",
+    bytecode: str | None = None,
 ) -> Run:
     """Runs that are given the same folder as `bytecode` compile each Python file only once."""
     if not snapshot.interpreter:
@@ -58,8 +58,8 @@ def run_members(
     machine = local_machine() if snapshot.machine.host is None else snapshot.machine
     has_gpu, members = bool(machine.gpus), members_of(snapshot, only)
     trials = tuple(
-        _without_expected(trial, has_gpu and _has_cuda(trial, snapshot))
-        for trial in run_trials(snapshot, members, has_gpu, seconds, say, bytecode)
+        _without_expected(without_unsuited(trial, snapshot), has_gpu and _has_cuda(trial, snapshot))
+        for trial in run_trials(snapshot, members, has_gpu, seconds, say, bytecode or "")
     )
     sifted = list(sift(trials, snapshot, has_gpu, seconds))
     faults = tuple(one for one in sifted if isinstance(one, Failed))
@@ -85,7 +85,7 @@ def verified(report: Report, snapshot: Snapshot, run: Run, policy: Policy | None
         findings=rank(kept),
         unknowns=(*report.unknowns, *run.unknowns),
         tables=(*report.tables, *trial_tables(run.trials, is_assumed)),
-        fields={**report.fields, "verify": trial_json(run.trials)},
+        fields={**report.fields, "verify": trial_json(run.trials, run.faults)},
     )
     failing = ("error", "warning") if policy.fail_on_warning else ("error",)
     faults = [found for found in joined.findings if found.severity in failing]

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from cudawhy.api.explain import explain_text
 from cudawhy.diagnose.runner import diagnose
 from cudawhy.knowledge.codes import finding, problem
+from cudawhy.knowledge.packages import traits_of
 from cudawhy.model.details.stack import Skew
 from cudawhy.model.evidence import Evidence, Origin
 from cudawhy.model.finding import Finding
@@ -21,8 +22,8 @@ _SOURCE = Origin("check --verify")
 _SEVERITIES = ("error", "warning", "note")
 _OF_IMPORTS = ("package-versions-clash", "requirement-missing")
 _DECLARED = ("requirement-missing", "requirement-unmet")
-# The program is ours, so what looks like its own fault is the installation's.
-_OF_PROGRAMS = ("not-gpu", "code-bug")
+# These stop work on the GPU, and no import.
+_OF_THE_MACHINE = ("arch-unsupported", "driver-too-old", "cpu-only-build", "feature-unsupported")
 
 
 def with_failures(
@@ -48,12 +49,25 @@ def with_failures(
 def _by_root(failures: Sequence[Failed]) -> list[list[Failed]]:
     """Each group starts with the gravest, and among those with the one nearest to the fault."""
     groups: dict[object, list[Failed]] = {}
-    for failed in sorted(failures, key=lambda f: (_SEVERITIES.index(f.severity), len(f.involved))):
-        skew = failed.skew
-        is_between_two = skew.provider not in ("", skew.asker)
-        key = skew.provider if is_between_two else (skew.asker, skew.wanted)
+    roots: dict[str, object] = {}  # the group of each member that cannot do its main job
+    for failed in sorted(failures, key=_remoteness):
+        skew, member = failed.skew, failed.trial.member
+        # Whoever clashes with a framework has to move, each by itself.
+        is_shared = skew.provider not in ("", skew.asker) and not traits_of(skew.provider).family
+        key: object = skew.provider if is_shared else (skew.asker, skew.provider)
+        if failed.step.gpu is not None or failed.step.name in ("devices", *member.gpu_steps):
+            key = (skew.member, skew.wanted)
+        else:
+            below = (name for name in (skew.provider, *failed.involved) if name in roots)
+            key = roots.get(next(below, ""), key)
+            roots.setdefault(skew.member, key)
         groups.setdefault(key, []).append(failed)
     return list(groups.values())
+
+
+def _remoteness(failed: Failed) -> tuple[int, int]:
+    sides = {failed.skew.provider or failed.skew.member, *failed.involved}
+    return _SEVERITIES.index(failed.severity), len(sides)
 
 
 def _facts(group: Sequence[Failed]) -> Iterator[Evidence]:
@@ -89,9 +103,6 @@ def _confirmed(known: Sequence[Finding], new: Finding, group: Sequence[Failed]) 
     return next((old for old in fitting if old.subject in names), next(iter(fitting), None))
 
 
-_OF_THE_MACHINE = ("arch-unsupported", "driver-too-old", "cpu-only-build", "feature-unsupported")
-
-
 def _only_warned(old: Finding, skew: Skew) -> bool:
     is_about = old.subject in (skew.asker, skew.member) and f" {skew.provider}" in old.summary
     return old.code in _DECLARED and old.severity != "error" and is_about and bool(skew.provider)
@@ -101,19 +112,27 @@ def _finding(failed: Failed, snapshot: Snapshot, here: Snapshot) -> Finding:
     step, skew = failed.step, failed.skew
     if failed.trial.works_after:
         return _needs_order(failed, snapshot)
-    is_python = skew.kind != "other" and skew.provider != skew.asker
     cause = None if step.timed_out else _explained(failed, here)
-    if cause and not (is_python and cause.cause not in ("numpy-abi", "companion-mismatch")):
-        return cause._replace(severity=failed.severity)
-    is_of_gpu = step.gpu is not None or step.name == "devices"
-    if is_of_gpu or not step.raised:
-        return _unexplained(failed)
-    is_absent = (skew.provider or skew.kind == "module") and not snapshot.distribution(
-        skew.provider
+    if step.gpu is not None or step.name == "devices" or not step.raised:
+        return cause if cause and cause.cause != "not-gpu" else _unexplained(failed)
+    found = problem(
+        _code(skew, snapshot), skew.member, skew, (), severity=failed.severity, certainty="certain"
     )
-    code = "requirement-missing" if is_absent else "package-versions-clash"
-    found = problem(code, skew.member, skew, (), severity=failed.severity, certainty="certain")
-    return finding_of(found, Situation.of(snapshot))
+    own = finding_of(found, Situation.of(snapshot))
+    if not cause:
+        return own
+    if skew.kind != "other" or cause.cause == "not-gpu":
+        is_known_issue = cause.code == own.code and cause.commands
+        return own._replace(remedy=cause.remedy, commands=cause.commands) if is_known_issue else own
+    if cause.subject in failed.involved:
+        return cause
+    return cause._replace(subject=own.subject, summary=own.summary)
+
+
+def _code(skew: Skew, snapshot: Snapshot) -> str:
+    if (skew.provider or skew.kind == "module") and not snapshot.distribution(skew.provider):
+        return "requirement-missing"
+    return "verify-fails" if skew.provider in ("", skew.asker) else "package-versions-clash"
 
 
 def _explained(failed: Failed, here: Snapshot) -> Finding | None:
@@ -124,10 +143,11 @@ def _explained(failed: Failed, here: Snapshot) -> Finding | None:
     log = f"{failed.trial.output if is_silent else ''}\n{step.error}"
     errors = (one for one in explain_text(log, here=here).findings if one.severity == "error")
     cause = next((one for one in errors if one.certainty != "possible"), None)
-    if not cause or cause.cause in _OF_PROGRAMS:
+    if not cause or cause.cause == "code-bug":  # the program is ours
         return None
     # Nobody has the log whose lines it would cite.
-    return cause._replace(evidence=tuple(e for e in cause.evidence if e.basis == "measured"))
+    facts = tuple(fact for fact in cause.evidence if fact.basis == "measured")
+    return cause._replace(severity=failed.severity, evidence=facts)
 
 
 def _needs_order(failed: Failed, snapshot: Snapshot) -> Finding:

@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from cudawhy.diagnose.sides import installed_as, passed_through, skew_of
-from cudawhy.formats.requirement import declared_needs
+from cudawhy.formats.requirement import declared_needs, parse_need
 from cudawhy.model.details.stack import Skew
 from cudawhy.model.evidence import Unknown
+from cudawhy.model.package import canonical_name
 from cudawhy.model.problem import Severity
 from cudawhy.model.snapshot import Snapshot
 from cudawhy.model.trial import Failed, Raised, Step, Trial
@@ -26,6 +27,16 @@ _NEEDS_DISPLAY = (
 _LOADER = r"\blib[\w+-]+\.so\b|\w\.dll\b|undefined symbol|DLL load failed|libdevice|libNVVM"
 
 
+def without_unsuited(trial: Trial, snapshot: Snapshot) -> Trial:
+    """Drops the steps that this release is not made for. They say nothing, either way."""
+    steps = (
+        step
+        for step in trial.steps
+        if not step.raised or _is_a_fault(step.name, step.raised, trial, snapshot)
+    )
+    return trial._replace(steps=tuple(steps))
+
+
 def sift(
     trials: Sequence[Trial], snapshot: Snapshot, has_gpu: bool, seconds: float
 ) -> Iterator[Failed | Unknown]:
@@ -35,13 +46,11 @@ def sift(
         for step in trial.steps:
             if step.error and step[:3] not in seen:
                 seen.add(step[:3])
-                unknown = _proves_nothing(step, trial, snapshot, has_gpu, seconds)
+                unknown = _proves_nothing(step, trial, has_gpu, seconds)
                 yield unknown or _failed(step, trial, snapshot)
 
 
-def _proves_nothing(
-    step: Step, trial: Trial, snapshot: Snapshot, has_gpu: bool, seconds: float
-) -> Unknown | None:
+def _proves_nothing(step: Step, trial: Trial, has_gpu: bool, seconds: float) -> Unknown | None:
     what, raised = f"whether {step.subject} runs", step.raised
     said = f"{raised.kinds[0]}: {raised.message}" if raised else f"{trial.output}\n{step.error}"
     if step.timed_out and step.gpu is None and step.name != "devices":
@@ -58,9 +67,6 @@ def _proves_nothing(
     if step.wanted_network and not (raised and {"ImportError", "AttributeError"} & {*raised.kinds}):
         how = f"Import {step.subject} yourself, with a network."
         return Unknown(what, "it downloads something, and the trial has no network", how)
-    if raised and not _is_a_fault(step.name, raised, trial, snapshot):
-        why = f"it imports, but this release did not take cudawhy's {step.name} ({raised.kinds[0]})"
-        return Unknown(what, why, "Run your own program with `cudawhy run`.")
     return None
 
 
@@ -99,15 +105,35 @@ def _failed(step: Step, trial: Trial, snapshot: Snapshot) -> Failed:
     error = step.error or ""
     if not step.raised:
         skew = Skew(member, member, "", "other", error)
-        return Failed(skew, step.subject, error, step, trial, _severity(skew, trial), (member,))
+        return Failed(
+            skew, step.subject, error, step, trial, _severity(skew, step, trial), (member,)
+        )
     skew = skew_of(member, step.raised, snapshot)
     names = (member, *passed_through(step.raised, snapshot), skew.asker)
     involved = tuple(dict.fromkeys(names))
-    return Failed(skew, step.subject, error, step, trial, _severity(skew, trial), involved)
+    return Failed(skew, step.subject, error, step, trial, _severity(skew, step, trial), involved)
 
 
-def _severity(skew: Skew, trial: Trial) -> Severity:
+def _severity(skew: Skew, step: Step, trial: Trial) -> Severity:
     """Where a dependency's failure matters, the package that needs it fails too."""
     if trial.member.is_incidental:
         return "note" if skew.kind == "module" else "warning"
-    return "warning" if trial.works_after else "error"
+    is_partial = step.name in trial.member.side_steps or _is_an_extra(skew, trial)
+    return "warning" if trial.works_after or is_partial else "error"
+
+
+def _is_an_extra(skew: Skew, trial: Trial) -> bool:
+    """Whether a package with no step lacks one of its own options, other than for its tests."""
+    if (
+        skew.kind != "module"
+        or skew.asker != skew.member
+        or trial.member.steps
+        or "." in skew.wanted
+    ):
+        return False
+    needs = filter(None, map(parse_need, trial.extras))
+    return any(
+        need.name in (skew.provider, canonical_name(skew.wanted))
+        and not re.search(r"""['"](all|dev|doc|lint|test)""", need.marker)
+        for need in needs
+    )

@@ -41,6 +41,7 @@ class Member(NamedTuple):
     first: str = ""  # the framework that a program imports before it
     steps: tuple[str, ...] = ()
     gpu_steps: tuple[str, ...] = ()  # those of the steps that open what only a GPU's work needs
+    side_steps: tuple[str, ...] = ()  # those that many programs do without
     is_framework: bool = False
     has_kernels: bool = False
     companions: tuple[str, ...] = ()  # whose operators run with its kernels
@@ -52,6 +53,7 @@ class Trial(NamedTuple):
     steps: tuple[Step, ...]
     mapped: tuple[str, ...] = ()  # every shared library in a framework's process
     output: str = ""  # kept only with a failure
+    extras: tuple[str, ...] = ()  # with a failed import: the requirements of its extras
     works_after: str = ""  # the framework whose import first makes the failure go away
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from cudawhy.knowledge.libraries import is_driver_library, library_of
 from cudawhy.model.report import Table
-from cudawhy.model.trial import Step, Trial
+from cudawhy.model.trial import Failed, Step, Trial
 from cudawhy.model.words import counted, listed
 
 
@@ -56,8 +56,8 @@ def what_ran(steps: Sequence[Step]) -> str:
     return f"{count} {'was' if passed == 1 else 'were'} imported{more}"
 
 
-def trial_json(trials: Sequence[Trial]) -> dict[str, object]:
-    steps = steps_of(trials)
+def trial_json(trials: Sequence[Trial], faults: Sequence[Failed]) -> dict[str, object]:
+    steps, severities = steps_of(trials), {one.step[:3]: one.severity for one in faults}
     return {
         "kernel_ran": any(map(is_gpu_kernel, steps)),
         "steps": [
@@ -66,6 +66,7 @@ def trial_json(trials: Sequence[Trial]) -> dict[str, object]:
                 "subject": step.subject,
                 "gpu": step.gpu,
                 "error": last_line(step) if step.error else None,
+                "severity": severities.get(step[:3]),
             }
             for step in steps
         ],

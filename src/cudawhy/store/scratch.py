@@ -11,12 +11,12 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def scratch_folder() -> Iterator[str]:
+def scratch_folder(parent: str | None = None) -> Iterator[str]:
     """While it exists, `kill` and a closed terminal unwind the stack, as Ctrl-C does."""
     is_main = threading.current_thread() is threading.main_thread()
     numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
     taken = [number for number in numbers if is_main and signal.getsignal(number) == signal.SIG_DFL]
-    folder = tempfile.mkdtemp(prefix="cudawhy-")
+    folder = tempfile.mkdtemp(prefix="cudawhy-", dir=parent)
     try:
         for number in taken:
             signal.signal(number, _leave)

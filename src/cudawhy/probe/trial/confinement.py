@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import hashlib
+import importlib
 import marshal
 import os
 import socket
@@ -70,14 +71,17 @@ def _share_bytecode(folder: str) -> None:
     Python's own PYTHONPYCACHEPREFIX would hide the bytecode that is installed.
     """
     os.makedirs(folder, exist_ok=True)
+    dialect = f"{sys.version} {sys.flags.optimize}".encode()
     compile_source = SourceFileLoader.source_to_code
 
     def source_to_code(self: Any, data: Any, path: Any, *more: Any, **options: Any) -> Any:
-        if type(self) is not SourceFileLoader or not isinstance(data, bytes):
+        if type(self) is not SourceFileLoader or (type(data), type(path)) != (bytes, str):
             return compile_source(self, data, path, *more, **options)
-        kept = os.path.join(folder, hashlib.sha256(os.fsencode(path) + data).hexdigest())
+        kept = os.path.join(folder, hashlib.sha256(dialect + data).hexdigest())
         with contextlib.suppress(OSError, EOFError, ValueError), open(kept, "rb") as file:
-            return marshal.loads(file.read())  # one that is half written ends too soon
+            code = marshal.loads(file.read())  # one that is half written ends too soon
+            importlib.import_module("_imp")._fix_co_filename(code, path)  # as for a moved .pyc
+            return code
         code = compile_source(self, data, path, *more, **options)
         with contextlib.suppress(OSError), open(kept, "xb") as new:
             new.write(marshal.dumps(code))

@@ -34,9 +34,7 @@ def describe(error: BaseException) -> Dict[str, Any]:
     modules = [_module(frame) for frame, _ in frames]
     return {
         "kinds": [kind.__name__ for kind in type(error).__mro__],
-        "message": "".join(traceback.format_exception_only(type(error), error)[-1:])
-        .partition(": ")[2]
-        .strip()[:2000],
+        "message": str(error).strip()[:2000],
         "modules": modules,
         "path": frames[-1][0].f_code.co_filename if frames else "",
         "importing": [m for m, (f, _) in zip(modules, frames) if f.f_code.co_name == "<module>"],

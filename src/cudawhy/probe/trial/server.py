@@ -94,7 +94,7 @@ class Watched:
             tell(doing=event["step"])
         elif "outcome" in event:
             self._current["steps"][-1].update(event["outcome"])
-        elif "libraries" in event:
+        elif "libraries" in event or "extras" in event:
             self._current.update(event)
         else:
             self._finish(self._current)

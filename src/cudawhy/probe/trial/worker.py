@@ -37,6 +37,13 @@ def _forget_orphans() -> None:
             del sys.modules[name]
 
 
+def _extras(distribution: str) -> List[str]:
+    with contextlib.suppress(Exception):  # Python has had this module since 3.8
+        lines = importlib.import_module("importlib.metadata").requires(distribution)
+        return [line for line in lines if "extra" in line.partition(";")[2]]
+    return []
+
+
 class Worker:
     def __init__(self, job: Json, notes: str) -> None:
         self._job = job
@@ -59,6 +66,7 @@ class Worker:
     def _try(self, task: Json) -> None:
         module = task["module"]
         if not self._load(module):
+            self._note(extras=_extras(task["distribution"]))
             return
         if task["has_kernels"]:
             exercise(module, list(filter(self._load, task["companions"])), self._run)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 
-from cudawhy.formats.requirement import declared_needs
+from cudawhy.formats.requirement import parse_need
 from cudawhy.knowledge.packages import traits_of
 from cudawhy.model.installed import Installed
 from cudawhy.model.snapshot import Snapshot
@@ -36,7 +36,10 @@ def members_of(snapshot: Snapshot, only: Collection[str] = ()) -> list[Member]:
 class _Graph:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
-        needs = {d.name: {n.name for n in declared_needs(d.requires)} for d in snapshot.installed}
+        needs = {
+            one.name: {need.name for need in filter(None, map(parse_need, one.requires))}
+            for one in snapshot.installed
+        }
         self.below = {name: _closure(name, needs) for name in needs}
         self._required = {name for user, names in needs.items() for name in names - {user}}
         self._modules = {one.name: _modules(one) for one in snapshot.installed}
@@ -44,7 +47,8 @@ class _Graph:
 
     def members(self, one: Installed) -> Iterator[Member]:
         traits, modules = traits_of(one.name), self._modules[one.name]
-        is_aside = one.name in self._required or len(modules) > 1
+        is_torchs = traits.family == "triton" and "torch" in self._present  # under any name
+        is_aside = one.name in self._required or len(modules) > 1 or is_torchs
         for module in modules:
             is_incidental = is_aside and module not in _KNOWN
             steps = self._steps(module, one)
@@ -54,6 +58,7 @@ class _Graph:
                 first=self._first(module, one),
                 steps=steps,
                 gpu_steps=tuple(name for name in steps if STEPS[module][name].is_for_gpu),
+                side_steps=tuple(name for name in steps if STEPS[module][name].is_side),
                 is_framework=traits.family == module
                 and not (traits.gpu_is_optional or is_incidental),
                 has_kernels=module in FRAMEWORKS,

@@ -158,7 +158,11 @@ def _read(job: Job, result: Result) -> list[Trial]:
     for told in (event["result"] for event in events if "result" in event):
         steps, mapped = tuple(map(_step, told["steps"])), tuple(told.get("libraries", ()))
         trials[told["task"]] = Trial(
-            job.members[told["task"]], steps, mapped, told.get("output", "")
+            job.members[told["task"]],
+            steps,
+            mapped,
+            told.get("output", ""),
+            tuple(told.get("extras", ())),
         )
     found = [trials[number] for number in sorted(trials)]
     left = [member for number, member in enumerate(job.members) if number not in trials]

@@ -26,16 +26,23 @@ def _transformers_tokenizer() -> object:
 def _transformers_model() -> None:
     transformers = use("transformers")
     require(transformers.is_torch_available(), "it turns its models off with this torch")
-    model = _small_bert()
-    model(_words())
-    for name in ("LlamaForCausalLM", "pipeline"):
-        getattr(transformers, name, None)
+    _small_bert()(_words())
+    getattr(transformers, "LlamaForCausalLM", None)
+
+
+@step("transformers", "saving and loading", needs="torch", side=True)
+def _transformers_loading() -> None:
     folder = tempfile.mkdtemp()
-    model.save_pretrained(folder)
-    transformers.AutoModel.from_pretrained(folder)
+    _small_bert().save_pretrained(folder)
+    use("transformers").BertModel.from_pretrained(folder)
 
 
-@step("transformers", "trainer", needs="torch accelerate")
+@step("transformers", "pipeline", needs="torch", side=True)
+def _transformers_pipeline() -> object:
+    return use("transformers").pipeline
+
+
+@step("transformers", "trainer", needs="torch accelerate", side=True)
 def _transformers_trainer() -> object:
     return use("transformers").Trainer
 

@@ -51,6 +51,11 @@ def _sklearn() -> None:
     forest = use("sklearn.ensemble").RandomForestClassifier(n_estimators=2)
     for model in (use("sklearn.linear_model").LogisticRegression(), forest):
         use("sklearn.metrics").accuracy_score(classes, model.fit(points, classes).predict(points))
+
+
+@step("sklearn", "regression and clustering", side=True)
+def _sklearn_others() -> None:
+    points, classes = samples()
     use("sklearn.linear_model").Ridge().fit(points, classes)
     use("sklearn.cluster").KMeans(n_clusters=2, n_init=1).fit(points)
 

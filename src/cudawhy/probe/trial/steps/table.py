@@ -13,16 +13,17 @@ class FirstStep(NamedTuple):
     needs: Tuple[str, ...]  # modules without which it is left out
     after: Tuple[str, ...]  # frameworks, of which the package imports the first that is installed
     is_for_gpu: bool  # it opens what only work on a GPU needs
+    is_side: bool  # many programs do without this part
 
 
 STEPS: Dict[str, Dict[str, FirstStep]] = {}
 
 
 def step(
-    module: str, name: str, needs: str = "", after: str = "", gpu: bool = False
+    module: str, name: str, needs: str = "", after: str = "", gpu: bool = False, side: bool = False
 ) -> Callable[[Action], Action]:
     def add(action: Action) -> Action:
-        first = FirstStep(action, tuple(needs.split()), tuple((after or needs).split()), gpu)
+        first = FirstStep(action, tuple(needs.split()), tuple((after or needs).split()), gpu, side)
         STEPS.setdefault(module, {})[name] = first
         return action
 
