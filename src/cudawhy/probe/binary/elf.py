@@ -19,7 +19,7 @@ _GLOBAL, _VERSION_IS_WEAK = 1, 2
 _MAX_TABLE = 1 << 20  # bytes of a dynamic section or of section names
 _MAX_CHAIN = 1 << 14
 _MAX_SYMBOLS = 1 << 23
-_MAX_NAME = 1 << 16
+_MAX_NAME, _USUAL_NAME = 1 << 16, 256
 _SYMBOLS_A_READ = 1 << 14
 
 
@@ -168,6 +168,8 @@ class Elf:
             first_hashed = self._words(hashes + 4, 1)[0]
             count = min(count, first_hashed) if first_hashed > 1 else count
         imported = []
+        # The linker puts their names first too, more or less.
+        head = self.blob.read_some(self._strings or 0, min(count * _USUAL_NAME, _MAX_TABLE))
         for first in range(0, count, _SYMBOLS_A_READ):
             size = min(_SYMBOLS_A_READ, count - first)
             symbols = self.blob.read(table + first * _SYMBOL.size, size * _SYMBOL.size)
@@ -178,7 +180,9 @@ class Elf:
                 _SYMBOL.iter_unpack(symbols), struct.iter_unpack("<H", numbers)
             ):
                 if name and not section and info >> 4 == _GLOBAL:
-                    imported.append((self._bytes(name), number & 0x7FFF))
+                    end = head.find(b"\0", name) if self._strings else -1
+                    text = head[name:end] if end >= 0 else self._bytes(name)
+                    imported.append((text, number & 0x7FFF))
         return imported
 
     def exported_names(self) -> Iterator[bytes]:

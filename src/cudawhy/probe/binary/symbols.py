@@ -14,6 +14,8 @@ _POWERS = [1, *accumulate(repeat(33, _LONGEST_QUICK_NAME), lambda power, _: powe
 _MAX_BLOOM_BYTES = 16 << 20
 _MAX_CHAIN = 1 << 12
 _CHAIN_STEP = 16
+# For so many names, one read of the whole table is faster than several reads for each.
+_MANY_NAMES, _CHAINS_A_BUCKET, _MOST_READ_AHEAD = 256, 4, 2 << 20
 
 
 def gnu_hash(name: bytes) -> int:
@@ -33,7 +35,7 @@ def undefined_in(elf: Elf, names: Sequence[bytes], hashes: Dict[bytes, int]) -> 
     if table is None:
         exported = set(elf.exported_names())
         return [name for name in names if name not in exported]
-    lookup = _HashTable(elf, symbols, table)
+    lookup = _HashTable(elf, symbols, table, len(names) > _MANY_NAMES)
     for name in names:
         if name not in hashes:
             hashes[name] = gnu_hash(name)
@@ -41,7 +43,7 @@ def undefined_in(elf: Elf, names: Sequence[bytes], hashes: Dict[bytes, int]) -> 
 
 
 class _HashTable:
-    def __init__(self, elf: Elf, symbols: int, table: int) -> None:
+    def __init__(self, elf: Elf, symbols: int, table: int, reads_ahead: bool) -> None:
         self._blob, self._symbols, self._strings = elf.blob, symbols, elf.string_table()[0]
         self._buckets, self._first, words, self._shift = struct.unpack(
             "<4I", elf.blob.read(table, 16)
@@ -51,19 +53,24 @@ class _HashTable:
         self._bloom = memoryview(elf.blob.read(table + 16, words * 8)).cast("Q")
         self._buckets_at = table + 16 + words * 8
         self._chains_at = self._buckets_at + 4 * self._buckets
+        size = min(4 * self._buckets * (1 + _CHAINS_A_BUCKET), _MOST_READ_AHEAD)
+        self._ahead = elf.blob.read_some(self._buckets_at, size) if reads_ahead else b""
+
+    def _read(self, offset: int, length: int) -> bytes:
+        start = offset - self._buckets_at
+        data = self._ahead[start : start + length]
+        return data if len(data) == length else self._blob.read_some(offset, length)
 
     def has(self, name: bytes, code: int) -> bool:
         word = self._bloom[(code >> 6) % len(self._bloom)]
         if not word >> (code & 63) & word >> (code >> self._shift & 63) & 1:
             return False
         at = self._buckets_at + 4 * (code % self._buckets)
-        index = int.from_bytes(self._blob.read(at, 4), "little")
+        index = int.from_bytes(self._read(at, 4), "little")
         if index < max(self._first, 1):
             return False
         for start in range(index, index + _MAX_CHAIN, _CHAIN_STEP):
-            chain = self._blob.read_some(
-                self._chains_at + 4 * (start - self._first), 4 * _CHAIN_STEP
-            )
+            chain = self._read(self._chains_at + 4 * (start - self._first), 4 * _CHAIN_STEP)
             for step, other in enumerate(memoryview(chain[: len(chain) & ~3]).cast("I")):
                 if other | 1 == code | 1 and self._is(start + step, name):
                     return True

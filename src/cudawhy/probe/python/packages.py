@@ -14,7 +14,7 @@ from .linking import Linker, new_process
 from .members import MemberReader
 from .stack import Stack, required_name
 from .survey import is_extension
-from .tools import missing_tools
+from .tools import with_tools
 
 _CONDA_NAMES = {"torch": "pytorch"}
 
@@ -70,7 +70,7 @@ class PackageReader:
             # What uses NumPy's C interface requires NumPy, whether it says so or not.
             fault = reader.numpy_fault(distribution)
             lost = rivals.lost_package(stack, distribution)
-            tools = missing_tools(stack, distribution, self._started)
+            tools = with_tools(stack, distribution, self._started, [])
             shared = overlaps.get(distribution.name, [])
             is_doubtful = reader.may_not_load(distribution)
             if lost or tools or shared or is_doubtful:
@@ -178,8 +178,7 @@ class PackageReader:
         )
         linkage = Summary(stack, process, linker.opted_in).linkage()
         lacking = [m["name"] for m in linkage["missing"] if m["stage"] != "lazy"]
-        if not any(map(stack.is_cuda_library, lacking)):  # what brings those brings the tools
-            linkage["missing"] += missing_tools(stack, distribution, process)
+        linkage["missing"] = with_tools(stack, distribution, process, linkage["missing"])
         return {
             "linkage": linkage,
             "foreign_damage": integrity.foreign_damage(stack, process),

@@ -14,7 +14,9 @@ _MOST_COMPARED = 400
 
 def main_package(distribution: Distribution) -> Optional[str]:
     """The one that it is installed for."""
-    modules = [module for module in distribution.modules if module not in _STRAYS]
+    modules = [
+        module for module in distribution.modules if module not in _STRAYS and module[0] != "_"
+    ]
     named = [module for module in modules if canonical(module) == distribution.name]
     return next(iter(named or modules), None) if named or len(modules) == 1 else None
 

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from typing import Any, Dict, List, Mapping, Optional, Set
+from typing import Any, Dict, List, Mapping, Optional, Set, Tuple
 
 from ..binary.binaries import Binaries, Json
 from ..files import join, matches
@@ -11,7 +11,8 @@ from .layout import Python
 
 
 def matches_any(name: str, patterns: List[str]) -> bool:
-    return any(matches(name, pattern) for pattern in patterns)
+    initials = (name[:1], "*")  # most patterns fail here, and this runs for every distribution
+    return any(matches(name, pattern) for pattern in patterns if pattern[:1] in initials)
 
 
 def required_name(requirement: str) -> str:
@@ -30,6 +31,10 @@ class Stack:
         self.python, self.variables, self.knowledge = python, variables, knowledge
         self.distributions = find_distributions(self.files, binaries.cache, python.path)
         self._records: Dict[str, Json] = {}
+        self._records_by_initial: Dict[str, List[Tuple[str, Json]]] = {}
+        for record in knowledge["records"].values():
+            for pattern in record["names"]:
+                self._records_by_initial.setdefault(pattern[0], []).append((pattern, record))
         self._in_stack: Dict[str, bool] = {}
         self.surveys: Dict[str, Any] = {}
         self._needs: Dict[str, List[str]] = {}
@@ -41,18 +46,22 @@ class Stack:
         )
         self._owners: Dict[str, List[Distribution]] = {}
         self._copies: Dict[str, List[str]] = {}
+        self.native_paths: Dict[str, List[str]] = {}
         for first in self.distributions:
-            for distribution in (first, *(d for d in first.hides if d.site != first.site)):
-                for relative in distribution.native_files:
-                    self._index(distribution.path(relative), distribution)
+            self.native_paths[first.name] = self._index(first)
+            for hidden in (d for d in first.hides if d.site != first.site):
+                self._index(hidden)
         self._stack_prefixes = tuple(
             start + prefix for prefix in knowledge["stack_prefixes"] for start in ("lib", "")
         )
 
-    def _index(self, path: str, distribution: Distribution) -> None:
-        if path not in self._owners:
-            self._copies.setdefault(posixpath.basename(path).lower(), []).append(path)
-        self._owners.setdefault(path, []).append(distribution)
+    def _index(self, distribution: Distribution) -> List[str]:
+        paths = list(map(distribution.path, distribution.native_files))
+        for path in paths:
+            if path not in self._owners:
+                self._copies.setdefault(path.rpartition("/")[2].lower(), []).append(path)
+            self._owners.setdefault(path, []).append(distribution)
+        return paths
 
     def _add_bare_frameworks(self) -> None:
         """A framework on PYTHONPATH, such as a source build, may have no metadata."""
@@ -68,8 +77,8 @@ class Stack:
 
     def record(self, name: str) -> Json:
         if name not in self._records:
-            records = self.knowledge["records"].values()
-            self._records[name] = next((r for r in records if matches_any(name, r["names"])), {})
+            rows = self._records_by_initial.get(name[:1], ())
+            self._records[name] = next((r for pattern, r in rows if matches(name, pattern)), {})
         return self._records[name]
 
     def is_vendor(self, name: str) -> bool:

@@ -18,7 +18,7 @@ _SAMPLES_UNDECLARED, _LARGEST_UNDECLARED = 1, 48 << 20
 def binaries_of(stack: Stack, distribution: Distribution) -> List[str]:
     """One wheel may serve every system."""
     others = () if stack.python.system == "windows" else (".dll", ".pyd")
-    return [distribution.path(p) for p in distribution.native_files if not p.endswith(others)]
+    return [path for path in stack.native_paths[distribution.name] if not path.endswith(others)]
 
 
 def is_extension(path: str) -> bool:

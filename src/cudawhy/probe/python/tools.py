@@ -3,25 +3,28 @@
 from typing import Iterator, List, Optional
 
 from ..binary.binaries import Json
-from ..files import join
+from ..files import join, matches
 from ..loader.glibc import Requester
 from ..loader.process import Process
 from .distributions import Distribution
 from .locate import on_path
-from .stack import Stack, matches_any
+from .stack import Stack
 
 
-def missing_tools(stack: Stack, distribution: Distribution, process: Process) -> List[Json]:
-    """As the model's MissingLibrary. docs/contributing.md describes the rows."""
-    missing = []
-    for row in stack.knowledge["tools"]:
-        if not matches_any(distribution.name, row["for"]):
+def with_tools(
+    stack: Stack, distribution: Distribution, process: Process, missing: List[Json]
+) -> List[Json]:
+    """Adds to the model's MissingLibrary records. docs/contributing.md describes the rows."""
+    # Whatever brings a package's CUDA libraries brings its tools too.
+    lacks_cuda = any(m["stage"] != "lazy" and stack.is_cuda_library(m["name"]) for m in missing)
+    for row in (r for r in stack.knowledge["tools"] if matches(distribution.name, r["for"])):
+        missing = [m for m in missing if not m["name"].startswith(tuple(row.get("stands_for", ())))]
+        if lacks_cuda or ("if" in row and not stack.search(distribution, *row["if"])):
             continue
-        if stack.search(distribution, *row["if"]) is None or _is_there(stack, distribution, row):
-            continue
-        if "linked_by" in row and _can_link(stack, distribution, row, process):
+        if _is_there(stack, distribution, row) or _can_link(stack, distribution, row, process):
             continue
         is_optional = "optional_if" in row and stack.search(distribution, *row["optional_if"])
+        is_optional = is_optional and stack.user_of(distribution.name)
         unused = _first_in(stack, distribution, row.get("otherwise", []), row["name"])
         missing.append(
             {
@@ -66,6 +69,8 @@ def _folders(stack: Stack, distribution: Distribution, templates: List[str]) -> 
 
 def _can_link(stack: Stack, distribution: Distribution, row: Json, process: Process) -> bool:
     """The package has a library for each release of the tool, and any one will do."""
+    if "linked_by" not in row:
+        return False
     users = stack.own_files(distribution, [row["linked_by"]])
     for path in users:
         user = Requester(path, stack.binaries.describe(path) or {})

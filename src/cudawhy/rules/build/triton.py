@@ -8,6 +8,7 @@ from cudawhy.knowledge.codes import problem
 from cudawhy.model.evidence import Origin
 from cudawhy.model.problem import Outcome, Problem, Refuted, Severity
 from cudawhy.model.snapshot import Snapshot
+from cudawhy.rules.subjects import judged_packages
 
 _NAMES = ("triton", "pytorch-triton", "triton-windows")
 
@@ -23,7 +24,10 @@ def triton_can_compile(snapshot: Snapshot) -> Iterator[Outcome]:
             triton.origin.shows(f"{triton.label} is installed"),
             compiler.origin.shows(compiler.complaint),
         ]
-        yield problem("triton-needs-compiler", triton.name, None, facts, severity="warning")
+        # Beside a framework only torch.compile fails; alone, Triton can do nothing.
+        is_alone = not snapshot.log and any(p is triton for p in judged_packages(snapshot))
+        severity: Severity = "error" if is_alone else "warning"
+        yield problem("triton-needs-compiler", triton.name, None, facts, severity=severity)
     elif compiler:
         yield Refuted("host-compiler", triton.name, f"Triton finds {compiler.path}")
     # A build reports the same header itself.
