@@ -10,11 +10,13 @@ from cudawhy.model.details.packages import BuiltForAnother, NumpyClash
 from cudawhy.model.package import PROGRAM, Package
 from cudawhy.model.problem import Problem
 from cudawhy.model.versions import release
+from cudawhy.plan.mend.extensions import is_wheel_only
 from cudawhy.plan.validated import is_nameable
 from cudawhy.remedy.architecture import switch_off
 from cudawhy.remedy.cpu_build import for_jetson
 from cudawhy.remedy.rebuild import rebuild_fix
 from cudawhy.remedy.situation import Remedies, Situation, culprit_of
+from cudawhy.remedy.wheel_only import choices_without_source
 
 _RELEASED_WITH_TORCH = ("torchvision", "torchaudio")
 _FLASH_ATTN_WHEELS = "https://github.com/Dao-AILab/flash-attention/releases"
@@ -60,6 +62,8 @@ def _unplanned(package: Package, framework: Package | None, situation: Situation
     if traits_of(package.name).family == "jax":
         say = "Install jax, jaxlib and the CUDA plugin together, in one version."
         yield Fix(say, (Install(("jax[cuda12]",), ("--upgrade",)),) if situation.is_log else ())
+    elif not situation.is_log and is_wheel_only(package):
+        yield from choices_without_source(package, framework)
     elif not situation.is_log:
         how = f"Rebuild {package.name} against {made_for}, without pip's cache."
         yield Fix(

@@ -14,16 +14,18 @@ _MOST_FILES, _LARGEST_FILE = 16, 1 << 18
 
 def is_vital(stack: Stack, distribution: Distribution, failing: Sequence[str]) -> bool:
     """Whether its import loads one of these files, or most of its extensions are among them."""
-    modules = {_module_of(distribution, path) for path in failing if is_extension(path)}
+    binaries = [path for path in binaries_of(stack, distribution) if "/tests/" not in path]
+    module_of = {path: _module_of(distribution, path) for path in binaries if is_extension(path)}
+    extensions = set(module_of.values())
+    # A wheel may hold one module several times, for several Pythons.
+    modules = extensions - {module_of[path] for path in set(module_of) - set(failing)}
     certain, optional = _imported(stack, distribution, modules)
     if modules & certain:
         return True
-    binaries = [path for path in binaries_of(stack, distribution) if "/tests/" not in path]
-    extensions = {_module_of(distribution, path) for path in binaries if is_extension(path)}
     if extensions:
         # A lone one deep inside a package of Python code serves some corner of it.
         is_central = len(modules) > 1 or all(module.count(".") < 2 for module in modules)
-        are_most = 2 * len(modules & extensions) > len(extensions)
+        are_most = 2 * len(modules) > len(extensions)
         return are_most and is_central and not modules <= optional
     # A wrapper opens the library that bears its name, as lightgbm does lib_lightgbm.so.
     named = [

@@ -13,27 +13,29 @@ _MOST_COMPARED = 400
 
 
 def main_package(distribution: Distribution) -> Optional[str]:
-    """The one that it is installed for."""
-    modules = [
-        module for module in distribution.modules if module not in _STRAYS and module[0] != "_"
-    ]
+    """The package or module that it is installed for."""
+    modules = [name for name in distribution.import_names if name not in _STRAYS and name[0] != "_"]
     named = [module for module in modules if canonical(module) == distribution.name]
-    return next(iter(named or modules), None) if named or len(modules) == 1 else None
+    modules = named or [module for module in modules if module in distribution.modules] or modules
+    return modules[0].replace(".", "/") if len(modules) == 1 else None
 
 
 def lost_package(stack: Stack, distribution: Distribution) -> List[Json]:
     """The model's Damage, if a rival's removal has taken the package with it."""
     module = main_package(distribution)
-    relative = f"{module}/__init__.py"
+    if not module or distribution.editable:
+        return []
+    is_package = module in distribution.modules or "/" in module
+    relative = f"{module}/__init__.py" if is_package else f"{module}.py"
     path, files = join(distribution.location, relative), stack.files
-    if not module or distribution.editable or files.exists(path) or path in files.unreadable:
+    if files.exists(path) or path in files.unreadable or files.exists(f"{path}c"):
         return []
     sizes = _recorded_sizes(stack, distribution, module)
-    if relative not in sizes or files.exists(f"{path}c"):
+    if relative not in sizes:
         return []
     # A namespace that several distributions share works without its __init__.py.
     gone = [other for other in sizes if not files.exists(join(distribution.location, other))]
-    is_namespace = gone == [relative] and int(sizes[relative]) < 256
+    is_namespace = is_package and gone == [relative] and int(sizes[relative]) < 256
     return [] if is_namespace else [{"path": relative, "problem": "it is missing"}]
 
 
@@ -67,7 +69,8 @@ def _compare(stack: Stack, one: Distribution, other: Distribution, module: str) 
 
 def _recorded_sizes(stack: Stack, distribution: Distribution, module: str) -> Dict[str, str]:
     text = stack.files.text(join(distribution.info, "RECORD")) or ""
-    rows = (line.rsplit(",", 2) for line in text.splitlines() if line.startswith(f"{module}/"))
+    starts = (f"{module}/", f"{module}.py,")
+    rows = (line.rsplit(",", 2) for line in text.splitlines() if line.startswith(starts))
     code = [row for row in rows if row[0].endswith((".py", ".so", ".pyd")) and row[-1].isdigit()]
     code.sort(key=lambda row: row[0].count("/"))
     return {row[0]: row[-1] for row in code[:_MOST_COMPARED]}
