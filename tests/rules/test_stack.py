@@ -91,6 +91,13 @@ def test_a_name_that_the_provider_lacks_is_an_error_that_names_both(
             "import numpy as np\ndef later(x=1):\n    return np.float_\nif x := 0:\n    np.float_\n",
         ),
         (LAZY, "from hub import download\n"),
+        (
+            {
+                "hub/__init__.py": "from . import _fill\n",
+                "hub/_fill.py": "import sys, os\nvars(sys.modules['hub']).update(getcwd=os.getcwd)\n",
+            },
+            "from hub import getcwd\n",
+        ),
         ({"hub/__init__.py": "globals().update({'fe' + 'tch': 1})\n"}, "from hub import fetch\n"),
         (
             {"hub/__init__.py": "import os\ndef __getattr__(name): return getattr(os, name)\n"},

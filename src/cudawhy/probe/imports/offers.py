@@ -39,7 +39,7 @@ class Offers:
         texts: List[bytes] = []
         if not self._is_unnamed(module, name, texts, set()):
             return False
-        if not any(map(_IS_OPEN.search, texts)):
+        if not any(map(_IS_OPEN.search, texts)) and not self._has_a_builder(module, texts[0]):
             return True
         top = self._modules.find(module.name.partition(".")[0])
         if not top or not (is_doubted or any(mark in texts[0] for mark in _HAS_A_TABLE)):
@@ -49,6 +49,13 @@ class Offers:
         if top.name not in self._searches:
             self._searches[top.name] = _Search(self._modules, top.folders[0])
         return self._searches[top.name].is_absent(name)
+
+    def _has_a_builder(self, package: Module, text: bytes) -> bool:
+        """Whether a submodule that it names may fill it, as toolz's `tlz` is filled."""
+        stems = (stem for folder in package.folders for stem in self._modules.entries(folder))
+        named = (self._modules.find(f"{package.name}.{s}") for s in stems if has_word(text, s))
+        texts = (self._modules.text(one.source) or b"" for one in named if one and one.source)
+        return any(b"meta_path" in one or b"sys.modules[" in one for one in texts)
 
     def _is_unnamed(self, module: Module, name: str, texts: List[bytes], seen: Set[str]) -> bool:
         """In the module, and in those that it imports everything from; `texts` gets theirs."""

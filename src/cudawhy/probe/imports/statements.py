@@ -73,7 +73,7 @@ def has_word(text: bytes, word: str) -> bool:
     """As `\\bword\\b`, without the cost of compiling a pattern for each."""
     wanted = word.encode()
     start = text.find(wanted)
-    while start >= 0:
+    while wanted and start >= 0:
         around = text[start - 1 : start] + text[start + len(wanted) : start + len(wanted) + 1]
         if b"_" not in around and not around[:1].isalnum() and not around[1:].isalnum():
             return True
