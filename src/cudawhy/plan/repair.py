@@ -16,7 +16,8 @@ from cudawhy.plan.fit import Setting, distinct
 from cudawhy.plan.mend.builds import mend_builds
 from cudawhy.plan.mend.extensions import mend_extensions
 from cudawhy.plan.mend.files import mend_damage, mend_overlaps
-from cudawhy.plan.mend.libraries import mend_cudnn, mend_libraries
+from cudawhy.plan.mend.libraries import mend_cudnn, mend_libraries, mend_numpy
+from cudawhy.plan.mend.members import mend_members
 from cudawhy.plan.mend.numpy import mend_numpy
 from cudawhy.plan.mend.paths import mend_paths
 from cudawhy.plan.own_builds import own_build_notes
@@ -35,6 +36,7 @@ _MENDERS = (
     mend_libraries,
     mend_paths,  # again, for the libraries that have just come
     mend_numpy,
+    mend_members,
 )
 
 

@@ -15,6 +15,7 @@ from cudawhy.model.package import Damage, Package
 from cudawhy.model.plan import Pick
 from cudawhy.model.snapshot import Snapshot
 from cudawhy.plan.simulate.installs import after_installs
+from cudawhy.plan.simulate.inventory import relisted
 from cudawhy.plan.simulate.search_paths import after_search_change, relinked
 
 PLANNED = Origin("the plan", "assumed")
@@ -32,7 +33,8 @@ def simulate(snapshot: Snapshot, actions: Iterable[Action]) -> Snapshot:
     snapshot = _installed(snapshot, installs) if installs else snapshot
     for action in given:
         snapshot = after_search_change(snapshot, action)
-    return snapshot
+    removed = {name for one in given if isinstance(one, Remove) for name in one.names}
+    return relisted(snapshot, [one.pick for one in installs], removed)
 
 
 def install_of(build: Build, pick: Pick) -> InstallBuild:
