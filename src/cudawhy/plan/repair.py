@@ -16,7 +16,7 @@ from cudawhy.plan.fit import Setting, distinct
 from cudawhy.plan.mend.builds import mend_builds
 from cudawhy.plan.mend.extensions import mend_extensions
 from cudawhy.plan.mend.files import mend_damage, mend_overlaps
-from cudawhy.plan.mend.libraries import mend_cudnn, mend_libraries, mend_numpy
+from cudawhy.plan.mend.libraries import mend_cudnn, mend_libraries
 from cudawhy.plan.mend.members import mend_members
 from cudawhy.plan.mend.numpy import mend_numpy
 from cudawhy.plan.mend.paths import mend_paths
