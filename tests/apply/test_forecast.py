@@ -6,6 +6,7 @@ from cudawhy.apply.dry_run import refuse_side_effects
 from cudawhy.apply.forecast import after_install
 from cudawhy.apply.installer import Arrival
 from cudawhy.apply.process import Failure
+from cudawhy.model.installed import BrokenImport, Installed
 from cudawhy.model.linkage import Copy, Library, Linkage, MissingLibrary, Unresolved
 from cudawhy.model.package import BuiltFor
 from tests.support.index import plan_of
@@ -84,3 +85,26 @@ def test_a_fix_stops_where_the_installer_would_break_what_the_plan_keeps():
     refuse_side_effects([before], plan, [vision, Arrival("numpy", "1.26.0")])
     with pytest.raises(Failure, match=r"would also bring numpy 2\.1\.0"):
         refuse_side_effects([before], plan, [vision, Arrival("numpy", "2.1.0")])
+
+
+def test_an_install_that_leaves_a_declared_range_is_foreseen():
+    installed = (
+        Installed("torch", "2.5.1", "used"),
+        Installed("painter", "1.0", "used", requires=("torch", "shelf<2")),
+        Installed("shelf", "1.0", "needed", ("shelf",), ("gone",)),
+    )
+    before = snapshot(TORCH, installed=installed)
+    changed = after(before, "shelf==2.0")
+    assert changed.distribution("shelf") == Installed("shelf", "2.0", "needed", ("shelf",))
+    (warning,) = findings(changed, "warning")
+    assert "requires shelf<2, but shelf 2.0" in warning.summary
+    assert not findings(after(before, "shelf==2.0", "painter==2.0"), "warning")
+    assert not after(snapshot(TORCH), "shelf==2.0").installed
+
+
+def test_a_broken_import_goes_only_with_the_files_that_show_it():
+    broken = BrokenImport("painter", "painter", "shelf", "name", "shelf.old", "painter", "a.py:1")
+    installed = (Installed("painter", "1.0", "used"), Installed("shelf", "2.0", "needed"))
+    before = snapshot(TORCH, installed=installed, broken_imports=(broken,))
+    assert codes(after(before, "ink==1.0")) == ["package-versions-clash"]
+    assert codes(after(before, "shelf==1.0")) == []

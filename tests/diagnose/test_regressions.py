@@ -68,7 +68,7 @@ def listing(*entries, packages=(OLD_TORCH,)):
     return snapshot(*packages, installed=(Installed("torch", "2.5.1", "used"), *entries))
 
 
-PAINTER = Installed("painter", "1.0", "used", requires=("torch", "shelf<2", "ink<2"))
+PAINTER = Installed("painter", "1.0", "used", requires=("torch", "ink<2", "shelf<2"))
 SHELF, INK = (Installed(name, "1.0", "needed", (f"py{name}",)) for name in ("shelf", "ink"))
 
 
@@ -85,6 +85,15 @@ def test_the_stack_s_changes_come_before_the_others():
         ("added: none to 1.0", []),
         ("alien: 1.0 to none", []),
     ]
+
+
+def test_a_range_that_was_unmet_before_hides_no_other():
+    old = listing(PAINTER, SHELF, *upgraded(INK))
+    new = listing(PAINTER, *upgraded(SHELF, INK))
+    (fresh,) = compare(old, new, diagnose(new).findings).new_findings
+    assert fresh.code == "requirement-unmet"
+    assert compared(old, new) == [("shelf: 1.0 to 2.0", ["not-gpu"])]
+    assert compared(new, old) == [("shelf: 2.0 to 1.0", [])]
 
 
 def test_an_older_snapshot_shows_nothing_as_added_or_removed():

@@ -115,3 +115,13 @@ def test_packages_keep_their_names_whatever_the_user_is_called(monkeypatch):
     lines = ["ray>=2", "tiktoken==0.7.0", "keyring (==24.3.1)", "opencv-python>=4.10.0.84"]
     entry = saved_requirements(*lines, modules=("ray",), version="1.0+ray")
     assert (entry["requires"], entry["modules"], entry["version"]) == (lines, ["ray"], "1.0+user")
+
+
+def test_format_1_with_every_distribution_stays_readable():
+    """This sample is permanent too: a real diffusers 0.25.1 beside huggingface-hub 0.36.0."""
+    path = Path(__file__).parent / "snapshot-1-installed.json"
+    sample = load_snapshot(str(path))
+    assert sample.distribution("huggingface-hub").version == "0.36.0"
+    assert codes(sample) == ["package-versions-clash"]
+    kept = {"format": "cudawhy-snapshot", "version": 1, **encode(sample._replace(saved=False))}
+    assert kept == json.loads(path.read_text()), "a field of format 1 is no longer read"

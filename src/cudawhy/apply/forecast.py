@@ -12,7 +12,7 @@ from cudawhy.knowledge.packages import is_vendor, traits_of
 from cudawhy.model.action import InstallBuild
 from cudawhy.model.build import Build
 from cudawhy.model.evidence import Origin, Unknown
-from cudawhy.model.installed import Installed
+from cudawhy.model.installed import BrokenImport, Installed
 from cudawhy.model.package import Package
 from cudawhy.model.plan import Pick
 from cudawhy.model.snapshot import Snapshot
@@ -36,6 +36,18 @@ def after_install(snapshot: Snapshot, arrivals: Sequence[Arrival]) -> Snapshot:
     return changed._replace(
         unknowns=(*snapshot.unknowns, *filter(None, unknowns)),
         installed=_installed(snapshot, arrivals) if snapshot.installed else (),
+        broken_imports=tuple(
+            one for one in snapshot.broken_imports if _stays(one, snapshot, arrivals)
+        ),
+    )
+
+
+def _stays(broken: BrokenImport, snapshot: Snapshot, arrivals: Sequence[Arrival]) -> bool:
+    """It was read from files that the install leaves alone. Any newcomer may have a lost module."""
+    sides = (broken.member, broken.asker, broken.provider)
+    return not any(
+        one.name in sides or not (broken.provider or snapshot.distribution(one.name))
+        for one in arrivals
     )
 
 
@@ -55,7 +67,9 @@ def _entry(arrival: Arrival, snapshot: Snapshot) -> Installed:
     is_used = any(name == "numpy" or traits_of(name).family for name in names)
     old = snapshot.distribution(arrival.name) or Installed(arrival.name, "")
     role = "used" if is_used else old.role
-    return old._replace(version=arrival.version, role=role, requires=requires)
+    return old._replace(
+        version=arrival.version, role=role, requires=requires, from_index=not arrival.url
+    )
 
 
 def _is_of_stack(name: str, snapshot: Snapshot) -> bool:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import re
+
 from cudawhy.diagnose.failures import Failures
 from cudawhy.diagnose.hypotheses import hypotheses_of
 from cudawhy.diagnose.runner import Diagnosis
 from cudawhy.knowledge.events import meaning_of
+from cudawhy.model.details.stack import Skew
 from cudawhy.model.event import Event
 from cudawhy.model.evidence import Unknown
 from cudawhy.model.machine import Machine
-from cudawhy.model.problem import Refuted
+from cudawhy.model.problem import Problem, Refuted
 from cudawhy.model.snapshot import Snapshot
 from cudawhy.model.versions import release
 
@@ -49,6 +52,28 @@ def with_here(logged: Snapshot, here: Snapshot) -> Snapshot:
 
 
 def bearing_on(failures: Failures, diagnosis: Diagnosis, snapshot: Snapshot) -> Diagnosis:
+    """Without the faults of this machine that the failure never met."""
+    met = (one for one in diagnosis.problems if not _is_unrelated_clash(one, snapshot))
+    return _before_the_gpu(failures, diagnosis._replace(problems=tuple(met)), snapshot)
+
+
+def _is_unrelated_clash(problem: Problem, snapshot: Snapshot) -> bool:
+    """Two packages that clash explain a log only if it names the one that asks, and for what."""
+    skew = problem.detail
+    if not isinstance(skew, Skew) or problem.events or not snapshot.log:
+        return False
+    words = set(re.findall(r"\w+", snapshot.log.text))
+
+    def is_named(name: str) -> bool:
+        found = snapshot.distribution(name)
+        names = (name.replace("-", "_"), *(found.modules if found else ()))
+        return any(one.rpartition(".")[2].lower() in words for one in names)
+
+    is_asked = is_named(skew.provider) if skew.kind == "range" else is_named(skew.wanted)
+    return not (is_asked and (is_named(skew.member) or is_named(skew.asker)))
+
+
+def _before_the_gpu(failures: Failures, diagnosis: Diagnosis, snapshot: Snapshot) -> Diagnosis:
     """Without this machine's lack of a GPU, where the failure came before any use of one."""
     machine = snapshot.machine
     if not machine.host or machine.gpus or machine.system == "macos":

@@ -18,6 +18,7 @@ from cudawhy.model.details.stack import Skew
 from cudawhy.model.finding import Finding
 from cudawhy.model.problem import Problem
 from cudawhy.model.snapshot import Snapshot
+from cudawhy.rules.requirements import unmet_needs
 
 # A code or a cause, the subject, the severity, and who fails to provide what is asked for.
 _Identity = tuple[str, str, str, str]
@@ -46,15 +47,25 @@ def compare(old: Snapshot, new: Snapshot, findings: Iterable[Finding]) -> Compar
     """`findings` are those of `new`, ranked."""
     before, found = _identities(old), changes(old, new)
     skews = _skews(findings, new)
-    fresh = [f for f, skew in skews.items() if _identity(f.code, f, skew) not in before]
+    # One warning stands for all unmet ranges, so it is new if any of them is.
+    ranges = {f: _newly_unmet(f, old, new) for f in skews if skews[f] and f.severity == "warning"}
+    fresh = [
+        f
+        for f in skews
+        if (ranges[f] if f in ranges else _identity(f.code, f, skews[f]) not in before)
+    ]
     harms = [finding for finding in fresh if finding.severity != "note"]
-    sides = {finding: _changed_sides(skews[finding], old, found) for finding in harms}
+    sides = {
+        f: [c for skew in ranges.get(f, [skews[f]]) for c in _changed_sides(skew, old, found)]
+        for f in harms
+    }
+    on_trial = [finding for finding in harms if finding not in ranges]
     # Each trial runs every rule twice, and a whole environment may have been upgraded.
-    tried = [c for c in found if harms and (c.part or any(c in one for one in sides.values()))]
+    tried = [c for c in found if on_trial and (c.part or any(c in one for one in sides.values()))]
     alone = {change: _identities(change.transplant(old, new)) for change in tried}
     without = {change: _identities(change.transplant(new, old)) for change in tried}
-    culprits = {}
-    for finding in harms:
+    culprits = dict(sides)
+    for finding in on_trial:
         identity = _identity(finding.cause, finding, skews[finding])
         if identity in before:
             identity = _identity(finding.code, finding, skews[finding])
@@ -84,6 +95,16 @@ def _skews(findings: Iterable[Finding], snapshot: Snapshot) -> dict[Finding, Ske
     for one in reversed(diagnose(snapshot).problems):
         details[one.code, one.subject, one.severity].append(_skew_of(one))
     return {f: (details[f.code, f.subject, f.severity] or [None]).pop() for f in findings}
+
+
+def _newly_unmet(warning: Finding, old: Snapshot, new: Snapshot) -> Sequence[Skew | None]:
+    known = {(asker.name, need.name) for asker, need in unmet_needs(old)}
+    return [
+        Skew(asker.name, asker.name, need.name, "range", str(need))
+        for asker, need in unmet_needs(new)
+        if (asker.name, need.name) not in known
+        and any(f"{asker.label} requires {need.name}" in one.fact for one in warning.evidence)
+    ]
 
 
 def _skew_of(problem: Problem) -> Skew | None:

@@ -46,7 +46,7 @@ def go_back(names: Sequence[str], good: Snapshot, now: Snapshot) -> Fix:
 def _source(old: Installed, good: Snapshot, now: Snapshot) -> tuple[str, str | None] | None:
     """A requirement and its index. The snapshot's text is checked, and the index is ours."""
     package = good.package(old.name)
-    if package and (package.editable or package.installer in ("conda", "system")):
+    if not old.from_index or (package and package.installer in ("conda", "system")):
         return None
     if package and package.variant:
         build = find_build(old.name, old.version, package.variant, now.machine.platform)
@@ -54,8 +54,9 @@ def _source(old: Installed, good: Snapshot, now: Snapshot) -> tuple[str, str | N
             pick = pick_of(build, None)
             return pick.requirement, pick.index_url
     pin = f"{old.name}=={old.version}"
-    is_published = re.fullmatch(_RELEASE, old.version) and not (package and package.direct_source)
-    return (pin, None) if is_published and is_plain_requirement(pin) else None
+    return (
+        (pin, None) if re.fullmatch(_RELEASE, old.version) and is_plain_requirement(pin) else None
+    )
 
 
 def _with_those_tied_to(names: Sequence[str], good: Snapshot, now: Snapshot) -> list[str]:
