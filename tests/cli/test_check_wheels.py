@@ -58,7 +58,7 @@ def test_a_renamed_cudnn_shim_must_find_its_parts(env):
     assert env.run(convolve).returncode == 1
     said = env.check()
     assert codes(said) == ["library-off-path"]
-    assert commands(said)[0][1].startswith(f"LD_LIBRARY_PATH={folder}")
+    assert [command[:3] for command in commands(said)] == [["cudawhy", "fix", "--apply"]]
     assert env.run(convolve, {"LD_LIBRARY_PATH": folder}).returncode == 0
     mended = env.check(variables={"LD_LIBRARY_PATH": folder})
     assert codes(mended) == codes(mended, "warning") == []
@@ -68,12 +68,13 @@ def test_no_advice_takes_its_cudnn_from_a_working_framework(env):
     add_torch_with_cudnn_9(env)
     add_ctranslate2(env, "8.9.7", "libcudnn_ops_infer.so.8")
     env.install("faster-whisper", "1.0.3")
+    assert commands(env.check())[0][-1] == "ctranslate2>=4.6.3,<5"
+    env.install("whisperx", "3.3.1", requires=["ctranslate2<=4.5.0"])
     said = env.check()
     assert codes(said) == ["library-not-installed"]
     assert not said["findings"][0]["commands"]
-    (command,) = commands(said)
-    assert "--target" in command
-    assert command[-1].startswith("nvidia-cudnn-cu12==8.")
+    assert [command[:3] for command in commands(said)] == [["cudawhy", "fix", "--apply"]]
+    assert "nvidia-cudnn-cu12==8.9.7.29 in a folder of its own" in said["findings"][0]["remedy"]
 
 
 def test_bitsandbytes_has_a_twin_for_old_gpus(env):

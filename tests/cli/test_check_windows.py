@@ -96,7 +96,7 @@ def test_path_serves_extensions_only_before_python_3_8(portable, tmp_path, pytho
     said = report("--python", embedded, *MACHINE, variables={"PATH": tmp_path / "cuda/bin"})
     assert codes(said) == expected
     if expected:
-        assert f"os.add_dll_directory('{tmp_path}/cuda/bin')" in said["findings"][0]["snippet"]
+        assert said["plan"]["steps"][0]["argv"][:3] == ["cudawhy", "fix", "--apply"]
 
 
 def test_tensorflow_after_2_10(portable, tmp_path):

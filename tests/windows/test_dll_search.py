@@ -81,15 +81,18 @@ def cublas(venv):
     return path
 
 
-def test_an_extension_is_told_to_add_the_folder(windows, venv, folder, cublas):
+def test_an_extension_gets_a_hook_until_it_is_undone(windows, venv, folder, cublas):
     venv.add_extension("mine", ["cublas64_12.dll"])
     said = venv.check(path=[cublas.parent])
     assert codes(said) == ["library-off-path"]
     assert venv.run("import mine", path=[cublas.parent]).returncode == 1
-    assert venv.run(said["findings"][0]["snippet"] + "\nimport mine").returncode == 0
+    assert windows.report("fix", "--apply", "--yes", cwd=folder)["verdict"] == "ok"
+    assert venv.run("import mine").returncode == 0
+    assert windows.report("fix", "--undo", cwd=folder)["verdict"] == "ok"
+    assert venv.run("import mine").returncode == 1
 
 
-def test_onnxruntime_is_told_to_use_path(windows, venv, folder, cublas):
+def test_the_line_for_onnxruntime_mends_it_in_cmd(windows, venv, folder, cublas):
     venv.add_onnxruntime(["cublas64_12.dll"])
     added = f"import os; os.add_dll_directory({windows.path(cublas.parent)!r}); import onnxruntime"
     assert venv.run(added).returncode == 1

@@ -10,13 +10,20 @@ from pathlib import Path
 from cudawhy.apply.backup import remove
 from cudawhy.apply.installed import files_under, names_in, read_text
 from cudawhy.apply.installer import Job
-from cudawhy.apply.process import Failure
+from cudawhy.apply.process import Failure, Say, silent
 from cudawhy.apply.target import is_inside
 from cudawhy.apply.tools import pip_or_uv
 from cudawhy.knowledge.libraries import is_driver_library, library_of, series_of
 from cudawhy.model.plan import Preload
 from cudawhy.model.snapshot import Snapshot
-from cudawhy.probe.python.preloads import HOOK_MODULE, hook_line, hook_name, listed_libraries
+from cudawhy.probe.files import Files
+from cudawhy.probe.python.preloads import (
+    HOOK_MODULE,
+    hook_line,
+    hook_name,
+    listed_libraries,
+    runs_hooks,
+)
 
 _ASIDE = "cudawhy.libs"  # as with auditwheel's folders, the dot keeps it from being imported
 # These open their other parts by name, which the loader would no more find than it found them.
@@ -41,7 +48,7 @@ class Preloader:
         hooks = [self._hook(preload) for preload in self._preloads]
         return {*self._staged, *hooks, *([self._module] if hooks else [])}
 
-    def write(self, installed: Snapshot) -> None:
+    def write(self, installed: Snapshot, say: Say = silent) -> None:
         """`installed` shows what each package still lacks, now that the installer is done."""
         for path, download in self._staged.items():
             os.makedirs(os.path.dirname(path), exist_ok=True)
@@ -49,9 +56,16 @@ class Preloader:
             shutil.move(download, path)
         for preload in self._preloads:
             earlier = listed_libraries(read_text(self._hook(preload)))
-            found = map(self._spelled, self._libraries(preload, installed))
-            if libraries := list(dict.fromkeys((*found, *earlier))):
+            if found := list(map(self._spelled, self._libraries(preload, installed))):
+                self._refuse_if_never_run()
+                say(f"Writing {self._hook(preload)}")
+                libraries = list(dict.fromkeys((*found, *earlier)))
                 self._write_hook(preload, _modules(preload.package, installed), libraries)
+
+    def _refuse_if_never_run(self) -> None:
+        prefix = self._job.target.prefix
+        if not runs_hooks(Files(), prefix.replace(os.sep, "/")):
+            raise Failure(f"add the line `import site` to the ._pth file in {prefix} first")
 
     @property
     def _module(self) -> str:
@@ -69,7 +83,7 @@ class Preloader:
         for missing in package.linkage.missing if package and package.linkage else ():
             copies = (aside.get(missing.name.lower()), *(one.path for one in missing.elsewhere))
             path = next(filter(None, copies), None)
-            if path and not is_driver_library(missing.name):
+            if path and not missing.is_tool and not is_driver_library(missing.name):
                 yield from _with_its_parts(os.path.normpath(path))
 
     def _spelled(self, path: str) -> str:

@@ -118,7 +118,7 @@ def _roll_back(entry: Entry, cause: BaseException, say: Say) -> None:
 class _Transaction:
     def __init__(self, order: Order, job: Job, backup: Backup, stages: Stages):
         self._order, self._job, self._backup = order, job, backup
-        self._stage, self._prefix = stages.doing, job.target.prefix
+        self._stage, self._say, self._prefix = stages.doing, stages.say, job.target.prefix
         self._preloader = Preloader(job, order.plan.preloads)
         self._present = distributions(job.target.sites)
         self._wheels = wheel_picks(order.plan, self._present)
@@ -141,7 +141,7 @@ class _Transaction:
         moves = moves._replace(leaving=[*moves.leaving, *condas.values()])
         outgoing = self._files(leaving, moves)
         changes = self._changes(leaving, arrivals, moves, set(condas))
-        if not changes and not hooks:
+        if not changes and (plan.builds or plan.removals or not hooks):
             raise Failure("the installer finds nothing to change")
         touched = incoming | linked | outgoing | hooks
         refuse_if_in_use(touched)
@@ -248,8 +248,7 @@ class _Transaction:
             raise Failure(f"the installer did not put {name} into {self._prefix}")
         self._backup.return_shared_files(found for found in now if found.name not in names)
         if self._order.plan.preloads and self._order.observe:
-            with self._stage("Making the libraries findable"):
-                self._preloader.write(self._order.observe())
+            self._preloader.write(self._order.observe(), self._say)
         if self._order.constraints:
             text = self._order.constraints()
             with open(constraints_file(self._prefix), "w", encoding="utf-8") as file:

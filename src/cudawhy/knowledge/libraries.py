@@ -15,6 +15,7 @@ _WINDOWS_NAME = r"(.+?)(?:64)?(?:_(\d{1,4})(?:_0|(?:\.\d+)+)?)?(?:\.alt)?(?:[-.]
 _DRIVER_STEMS = ("cuda", "cudadebugger", "nvcuvid", "nvoptix", "dxcore")
 _DRIVER_DLLS = ("nvcuda", "nvml", "nvcuvid", "nvencodeapi", "nvapi", "nvoptix")
 _NOT_THE_DRIVER = ("nvidia-container", "nvidia-container-go")
+TOOL_WHEELS = ("nvidia-cuda-nvcc", "nvidia-nvvm")  # how the names with ptxas and libdevice begin
 _LAST_FULL_NUMBER = (10, 0)  # up to CUDA 10.0, every library had the toolkit's major and minor
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from cudawhy.knowledge.tables import table
@@ -16,7 +15,7 @@ class Successor(NamedTuple):
     pythons: str
     why: str
     source: str
-    cuda_majors: Sequence[int] = ()  # what `{major}` may be, the usual one first
+    cuda_major: int  # which the driver must run
 
 
 def successors(package: str) -> list[Successor]:

@@ -54,6 +54,8 @@ def _shows_variant(name: str, pick: Pick) -> bool:
 
 
 def _is_incidental(pick: Pick, picks: Sequence[Pick]) -> bool:
-    """One of the many wheels of libraries that come with a framework."""
+    """What stays, or one of the many wheels of libraries that come with a framework."""
+    if pick.why == "as now" and len(picks) > 1:  # named only so that the installer leaves it
+        return True
     has_framework = not all(is_vendor(other.name) for other in picks)
     return has_framework and is_vendor(pick.name) and "cudnn" not in pick.name

@@ -22,7 +22,7 @@ from cudawhy.plan.draft import Draft
 from cudawhy.plan.findable import finding_wheels
 from cudawhy.plan.fit import CUDNN
 from cudawhy.plan.mend.ranges import all_needs, range_pick
-from cudawhy.plan.mend.supply import with_successor, with_wheels
+from cudawhy.plan.mend.supply import with_successor, with_tools, with_wheels
 from cudawhy.plan.metadata_gaps import picks_for
 from cudawhy.plan.simulate import install_of, pin_of
 from cudawhy.plan.system_libraries import supply_fix
@@ -37,6 +37,8 @@ def mend_libraries(draft: Draft) -> Draft:
     for blamed in draft.blamed("library-not-installed", "library-wrong-version"):
         if is_nameable(blamed):
             draft = _mended(draft, blamed.name)
+    for package in filter(is_nameable, draft.blamed("cuda-tool-missing")):
+        draft = with_tools(draft, package)
     return draft
 
 

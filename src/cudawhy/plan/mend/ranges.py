@@ -9,7 +9,9 @@ from cudawhy.model.package import Package
 from cudawhy.model.plan import Pick
 from cudawhy.model.versions import release
 from cudawhy.plan.draft import Draft
+from cudawhy.plan.pins import joint_specifier
 from cudawhy.plan.validated import is_plain_requirement
+from cudawhy.rules.requirements import range_for_all
 
 
 def all_needs(packages: Iterable[Package], with_extras: bool = False) -> list[Need]:
@@ -17,25 +19,16 @@ def all_needs(packages: Iterable[Package], with_extras: bool = False) -> list[Ne
     return [need for need in needs if is_plain_requirement(str(need))]
 
 
-def declared_range(draft: Draft, name: str) -> str:
-    """What everything that stays asks of a distribution. An installer does not look at that."""
+def within_ranges(draft: Draft, need: Need) -> Need | None:
+    """Narrowed by what is installed, which an installer ignores. None if nothing suits all."""
     leaving = {*draft.removals, *(pick.name for pick in draft.picks)}
-    staying = (one for one in draft.snapshot.installed if one.name not in leaving)
-    needs = [need for one in staying for need in declared_needs(one.requires)]
-    needs += all_needs(draft.snapshot.packages)
-    own = (need for need in needs if need.name == name and is_plain_requirement(str(need)))
-    return ",".join(dict.fromkeys(part for n in own for part in n.specifier.split(",") if part))
-
-
-def within(need: Need, specifier: str) -> Need:
-    """Of several bounds on one side, only the tightest is kept."""
-    given = dict.fromkeys(clauses(f"{need.specifier},{specifier}"))
-
-    def is_loose(sign: str, version: str) -> bool:
-        rivals = [release(v) for other, v in given if other[0] == sign[0] and sign[0] in "<>"]
-        return bool(rivals) and release(version) != (min if sign[0] == "<" else max)(rivals)
-
-    return need._replace(specifier=",".join("".join(one) for one in given if not is_loose(*one)))
+    staying = tuple(one for one in draft.snapshot.installed if one.name not in leaving)
+    specifier = joint_specifier(need.name, (need, *all_needs(draft.snapshot.packages)))
+    joint = range_for_all(
+        draft.snapshot._replace(installed=staying), Need(need.name, (), specifier)
+    )
+    narrowed = joint and need._replace(specifier=joint.specifier)
+    return narrowed if narrowed and is_plain_requirement(str(narrowed)) else None
 
 
 def range_pick(need: Need, why: str, replaces: str | None = None) -> Pick:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from cudawhy.formats.requirement import clauses, parse_need, satisfies
 from cudawhy.knowledge import catalogue
-from cudawhy.knowledge.libraries import distribution_for, library_of, series_of
+from cudawhy.knowledge.libraries import TOOL_WHEELS, distribution_for, library_of, series_of
 from cudawhy.knowledge.packages import opt_in_preload, traits_of
 from cudawhy.model.linkage import Copy, Library, Linkage, MissingLibrary
 from cudawhy.model.package import Overlap, Package
@@ -109,6 +109,9 @@ def _loses_its_name(library: Library, provider: Package) -> bool:
 def _still_missing(
     package: Package, library: MissingLibrary, new: Mapping[str, Package]
 ) -> MissingLibrary | None:
+    if library.is_tool:
+        is_cudas = library.name.startswith(("ptxas", "libdevice"))
+        return None if is_cudas and any(name.startswith(TOOL_WHEELS) for name in new) else library
     # A build that does not tell its CUDA may be served by the wheel for any that has the name.
     cudas = [package.built_with_cuda] if package.built_with_cuda else _CUDAS_WITH_WHEELS
     needs = filter(None, (parse_need(distribution_for(library.name, c) or "") for c in cudas))

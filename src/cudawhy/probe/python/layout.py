@@ -40,7 +40,7 @@ def python_from_files(files: Files, executable: str, variables: Mapping[str, str
     pinned = files.glob(prefix, "python*._pth")
     if pinned:  # an embedded Python: this file replaces PYTHONPATH and the user site
         listed = _listed_folders(files, pinned[0])
-        sites = [join(prefix, "Lib/site-packages")] if _imports_site(files, pinned[0]) else []
+        sites = [join(prefix, "Lib/site-packages")] if imports_site(files, pinned[0]) else []
     else:
         listed = _python_path(variables, is_windows)
         sites = _site_folders(prefix, short) if settings is not None else []
@@ -66,7 +66,7 @@ def unused_site(files: Files, python: Python) -> Optional[Tuple[str, str]]:
     return (site, pinned[0]) if is_left_out and files.glob(site, "*.dist-info") else None
 
 
-def _imports_site(files: Files, path_file: str) -> bool:
+def imports_site(files: Files, path_file: str) -> bool:
     return "import site" in map(str.strip, (files.text(path_file) or "").splitlines())
 
 

@@ -8,6 +8,7 @@ from typing import List, Optional
 from ..files import Files, join
 from ..loader.glibc import Found
 from ..loader.process import Process
+from .layout import imports_site
 from .stack import Stack
 
 # The number is the format's. A hook that behaves otherwise gets another, and this one stays known.
@@ -33,10 +34,15 @@ def listed_libraries(text: str) -> List[str]:
     return [one for one in libraries if isinstance(one, str)] if isinstance(libraries, list) else []
 
 
+def runs_hooks(files: Files, prefix: str) -> bool:
+    """An embedded Python reads no .pth file unless its ._pth file says `import site`."""
+    return all(imports_site(files, path) for path in files.glob(prefix, "python*._pth")[:1])
+
+
 def play_hook(stack: Stack, package: str, process: Process) -> None:
     """As apply/preload_hook.py would. What fails to load there is left for the package to miss."""
     site = next((s for s in stack.python.path if _has_hook(stack.files, s, package)), None)
-    if not site:
+    if not site or not runs_hooks(stack.files, stack.python.prefix):
         return
     listed = listed_libraries(stack.files.text(join(site, hook_name(package))) or "")
     paths = [posixpath.normpath(posixpath.join(site, library)) for library in listed]

@@ -14,6 +14,7 @@ from cudawhy.model.plan import Owner, Pick, Plan, Preload, Step
 from cudawhy.model.snapshot import Snapshot
 from cudawhy.model.words import listed
 from cudawhy.plan.draft import Draft
+from cudawhy.plan.findable import can_preload
 from cudawhy.plan.installs import index_lines, install_arguments, pick_of
 from cudawhy.plan.repair import Repair
 from cudawhy.plan.search import family
@@ -49,6 +50,7 @@ def plan_of(repair: Repair, place: Place) -> Plan:
     hooks = [fix for fix in draft.fixes if any(isinstance(a, Preload) for a in fix.actions)]
     fixes += [_without_paths(fix, before) for fix in draft.fixes if fix not in hooks]
     plan = _with_hooks(plan, hooks, where) if hooks else plan
+    plan = _with_hooks_if_needed(plan, repair)
     by_hand = (step for fix in fixes for step in steps_of(fix, where))
     return plan._replace(steps=(*plan.steps, *by_hand))
 
@@ -60,6 +62,16 @@ def _with_hooks(plan: Plan, hooks: Sequence[Fix], where: Situation) -> Plan:
     together = Fix(" ".join(fix.say for fix in hooks), tuple(actions[:1]))
     steps = (step._replace(automatic=owner != "nobody") for step in steps_of(together, where))
     return plan._replace(steps=(*plan.steps, *steps), owner=owner, preloads=tuple(actions))
+
+
+def _with_hooks_if_needed(plan: Plan, repair: Repair) -> Plan:
+    """A package that should find the wheels of its own extra may yet miss some."""
+    if plan.owner == "nobody" or not can_preload(repair.start.snapshot):
+        return plan
+    settled = {*plan.removals, *(preload.package for preload in plan.preloads)}
+    lacking = (p for p in repair.start.blamed("library-not-installed") if p.name not in settled)
+    unsure = (Preload(package.name) for package in lacking if is_nameable(package))
+    return plan._replace(preloads=(*plan.preloads, *unsure))
 
 
 def _without_paths(fix: Fix, snapshot: Snapshot) -> Fix:
