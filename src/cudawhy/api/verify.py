@@ -93,6 +93,8 @@ def verified(report: Report, snapshot: Snapshot, run: Run, policy: Policy | None
         # With no GPU here, that comes first, and is no reason for an import to fail.
         headline = f"This environment failed when it was run. {seen[0].summary}"
         is_first = faults[0] is seen[0] or report.verdict != "broken"
+        is_new = all(found.summary != faults[0].summary for found in report.findings)
+        joined = joined._replace(plan_is_aside=report.plan_is_aside or is_new)
         return _judged(joined, "broken", headline if is_first else faults[0].summary)
     if len(standing) < len(report.findings):
         joined = _after_withdrawal(joined, any(f.certainty != "possible" for f in faults))

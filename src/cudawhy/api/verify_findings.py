@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from cudawhy.api.explain import explain_text
 from cudawhy.diagnose.runner import diagnose
 from cudawhy.knowledge.codes import finding, problem
+from cudawhy.knowledge.known_issues import bad_pairs
 from cudawhy.knowledge.packages import traits_of
 from cudawhy.model.details.stack import Skew
 from cudawhy.model.evidence import Evidence, Origin
@@ -14,6 +15,7 @@ from cudawhy.model.finding import Finding
 from cudawhy.model.snapshot import Snapshot
 from cudawhy.model.trial import Failed, Trial
 from cudawhy.model.words import listed
+from cudawhy.plan.validated import is_plain_requirement
 from cudawhy.remedy.situation import Situation
 from cudawhy.report.findings import finding_of
 from cudawhy.report.trial import doing, last_line
@@ -32,6 +34,8 @@ def with_failures(
     """One root cause is one finding. `here` has this machine's GPUs, and not the assumed ones."""
     known = list(predicted)
     for group in _by_root(failures):
+        if group[0].severity == "note":
+            continue  # the table of steps shows it
         facts = tuple(_facts(group))
         new = _finding(group[0], snapshot, here)
         confirmed = _confirmed(known, new, group)
@@ -119,14 +123,23 @@ def _finding(failed: Failed, snapshot: Snapshot, here: Snapshot) -> Finding:
         _code(skew, snapshot), skew.member, skew, (), severity=failed.severity, certainty="certain"
     )
     own = finding_of(found, Situation.of(snapshot))
-    if not cause:
+    if skew.kind == "module" and skew.provider == skew.asker:
+        own = _with_reinstall(own, skew.asker, snapshot)
+    if not cause or skew.kind != "other" or cause.cause == "not-gpu":
         return own
-    if skew.kind != "other" or cause.cause == "not-gpu":
-        is_known_issue = cause.code == own.code and cause.commands
-        return own._replace(remedy=cause.remedy, commands=cause.commands) if is_known_issue else own
     if cause.subject in failed.involved:
         return cause
     return cause._replace(subject=own.subject, summary=own.summary)
+
+
+def _with_reinstall(found: Finding, name: str, snapshot: Snapshot) -> Finding:
+    """A package that lacks a module of its own has lost files."""
+    damaged, situation = snapshot.distribution(name), Situation.of(snapshot)
+    pin = f"{name}=={damaged.version}" if damaged and damaged.from_index else ""
+    if "+" in pin or not is_plain_requirement(pin) or situation.place.owner not in ("pip", "uv"):
+        return found._replace(remedy=f"Reinstall {name}, as you installed it.", commands=())
+    command = situation.pip("install", "--force-reinstall", "--no-deps", pin)
+    return found._replace(remedy=f"Reinstall {name}.", commands=(command,))
 
 
 def _code(skew: Skew, snapshot: Snapshot) -> str:
@@ -186,11 +199,12 @@ def without_disproved(
         return list(predicted)
     tried = {trial.member.distribution for trial in trials}
     passed = tried - {t.member.distribution for t in trials if any(s.error for s in t.steps)}
+    beyond_a_trial = {pair.needs for pair in bad_pairs()}
     disproved = {
         (found.code, found.subject)
         for found in diagnose(snapshot).errors
-        if isinstance(found.detail, Skew) and found.detail.kind != "other"
-        if found.detail.member in passed
+        if isinstance(found.detail, Skew) and found.detail.member in passed
+        if found.detail.wanted not in beyond_a_trial
     }
     return [
         one

@@ -23,9 +23,9 @@ _LONGEST = 240
 
 def installed_as(module: str, snapshot: Snapshot) -> str:
     """The distribution that has this module, or its top package. Empty if none does."""
-    top = module.partition(".")[0]
-    owners = [one.name for one in snapshot.installed if top in one.modules]
-    # A namespace such as `google` or `mpl_toolkits` has many owners, and is in nobody's list.
+    parts = module.split(".")
+    names = {".".join(parts[: size + 1]) for size in range(len(parts))}
+    owners = [one.name for one in snapshot.installed if names.intersection(one.modules)]
     guesses = [name for name in _likely_names(module) if snapshot.distribution(name)]
     return next((name for name in guesses if name in owners or not owners), "".join(owners[:1]))
 
@@ -48,7 +48,7 @@ def skew_of(member: str, raised: Raised, snapshot: Snapshot) -> Skew:
         provider = installed_as(module, snapshot) or _declared_as(module, snapshot)
         return Skew(member, chain[-1], provider, "module", module)
     name = _absent_name(raised)
-    if provider := name and installed_as(name, snapshot):
+    if provider := name and not _is_pythons(name) and installed_as(name, snapshot):
         # A module's own __getattr__ may be the innermost frame.
         is_relayed = raised.is_deliberate and "AttributeError" in raised.kinds
         askers = [one for one in chain if one != provider or not is_relayed]
@@ -74,6 +74,8 @@ def _absent_name(raised: Raised) -> str:
     imported = r"cannot import name '(\w+)' from (?:partially initialized module )?'([\w.]+)'"
     if found := re.match(imported, raised.message):
         return f"{found[2]}.{found[1]}"
+    if raised.owner and (found := re.fullmatch(r"cannot import name '(\w+)'", raised.message)):
+        return f"{raised.owner}.{found[1]}"
     if "AttributeError" not in raised.kinds:
         return ""
     if found := re.search(r"module '([\w.]+)' has no attribute '(\w+)'", raised.message):

@@ -66,7 +66,7 @@ def trial_json(trials: Sequence[Trial], faults: Sequence[Failed]) -> dict[str, o
                 "subject": step.subject,
                 "gpu": step.gpu,
                 "error": last_line(step) if step.error else None,
-                "severity": severities.get(step[:3]),
+                **({"severity": severities.get(step[:3])} if step.error else {}),
             }
             for step in steps
         ],

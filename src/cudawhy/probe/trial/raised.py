@@ -74,12 +74,14 @@ def _is_deliberate(frames: Frames) -> bool:
 
 
 def _owner(error: BaseException, frames: Frames) -> str:
-    """The module of the class that lacks an attribute, or of the function that lacks a keyword."""
+    """The module of whatever lacks a name, or of the function that lacks a parameter."""
     if getattr(error, "obj", None) is not None and isinstance(error, AttributeError):
         lacking = getattr(error, "obj", None)
         if isinstance(lacking, types.ModuleType):
             return lacking.__name__
         return str((lacking if isinstance(lacking, type) else type(lacking)).__module__)
+    if isinstance(error, ImportError):  # Python 3.6's message leaves the module out
+        return "".join(re.findall(r"^\s*from (\w[\w.]*) import", _statement(frames)))
     named = re.match(
         r"(?:type object )?'(\w+)' (?:object )?has no attr"
         r"|(\w+)(?:\.\w+)?\(\) (?:got|missing|takes)",

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator
 from cudawhy.formats.requirement import parse_need
 from cudawhy.knowledge.packages import traits_of
 from cudawhy.model.installed import Installed
+from cudawhy.model.package import canonical_name
 from cudawhy.model.snapshot import Snapshot
 from cudawhy.model.trial import Member
 from cudawhy.probe.trial.frameworks import FRAMEWORKS, OPERATORS
@@ -15,6 +16,7 @@ from cudawhy.probe.trial.steps import STEPS
 from cudawhy.rules.subjects import is_gpu_package
 
 _SHARED = ("tensorflow", "torch", "jax")  # slow to import, and safe to fork until they compute
+_MOST_MODULES = 5  # of a distribution whose name does not say which is the main one
 _KNOWN = {*STEPS, *FRAMEWORKS, *OPERATORS}
 _NOT_FOR_IMPORT = (
     r"_.*|.*_tests?|tests?(_.*)?|testing|(example|sample|script|doc|demo|tool|util|benchmark"
@@ -28,8 +30,14 @@ def members_of(snapshot: Snapshot, only: Collection[str] = ()) -> list[Member]:
     found: dict[str, Member] = {}
     for one in sorted(snapshot.installed, key=lambda d: len(graph.below[d.name])):
         for member in graph.members(one) if not only or one.name in only else ():
-            if only or one.role == "used" or (one.role and member.module in _KNOWN):
+            # Some of the best known, such as TRL, do not declare the framework that they need.
+            is_known = member.module in _KNOWN and (one.role or member.first)
+            if only or one.role == "used" or is_known:
                 found.setdefault(member.module, member)
+    for broken in snapshot.broken_imports:  # the run confirms or withdraws what was only read
+        owner = next((m for m in found.values() if m.distribution == broken.member), None)
+        if owner:
+            found.setdefault(broken.module, Member(broken.module, broken.member, owner.first))
     return sorted(found.values(), key=lambda member: not member.has_kernels)
 
 
@@ -105,6 +113,10 @@ def _modules(one: Installed) -> list[str]:
     family = traits_of(one.name).family
     if family in FRAMEWORKS and family not in one.modules:
         return []  # a part that the framework loads itself
-    public = [name for name in one.modules if not re.fullmatch(_NOT_FOR_IMPORT, name)]
-    own = [name for name in public if name.lower() == one.name.replace("-", "_")]
-    return own or [name for name in public if name in _KNOWN] or public
+    public = [
+        name
+        for name in one.modules
+        if not any(re.fullmatch(_NOT_FOR_IMPORT, part) for part in name.split("."))
+    ]
+    own = [name for name in public if canonical_name(name) == one.name]
+    return own or [name for name in public if name in _KNOWN] or public[:_MOST_MODULES]
