@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 
 from cudawhy.api.check import judge
@@ -17,6 +18,7 @@ from cudawhy.apply.state import find_prefix, interrupted_fix
 from cudawhy.apply.target import Target, read_target
 from cudawhy.apply.transaction import Order, carry_out, undo
 from cudawhy.compat.driver import driver_cuda_max
+from cudawhy.formats.requirement import satisfies
 from cudawhy.formats.shell import command_line
 from cudawhy.knowledge.codes import finding
 from cudawhy.model.errors import InputError
@@ -25,42 +27,86 @@ from cudawhy.model.plan import Plan, Step
 from cudawhy.model.report import Report, Table
 from cudawhy.model.request import WhatIf, Where
 from cudawhy.model.snapshot import Snapshot
-from cudawhy.model.words import counted
+from cudawhy.model.words import counted, listed
 from cudawhy.plan.constraints import constraints_text
 from cudawhy.sources.where import observe
 
 _NAMES_SHOWN = 10
+_Judge = Callable[[Sequence[Snapshot]], Report]
 
 
 class _Declined(Exception):
     """The user does not accept what the dry run added to the plan."""
 
 
-def show_fix(where: Where, what_if: WhatIf, progress: Say | None = None) -> Report:
+def show_fix(
+    where: Where, what_if: WhatIf, progress: Say | None = None, *, verify: bool = False
+) -> Report:
     """The plan, with nothing changed."""
+    if verify and not _is_live(where):
+        raise InputError("--verify runs only an environment on this machine, named by --python")
     if _is_live(where) and (stuck := _unfinished_report(where)):
         return stuck
     snapshots = observe(where, what_if, progress=progress)
-    report = judge(snapshots)
+    with _judges(verify, progress or silent) as (judge_before, _):
+        report = judge_before(snapshots)
     if _is_live(where) and _is_ours_to_do(report.plan, snapshots[0]):
         closing = "Nothing has been changed. Add --apply to do this; --undo takes it back."
     else:
         closing = _why_not(report, snapshots[0])
-    return report._replace(closing=closing)
+    return report._replace(closing=_after(report.closing, closing))
+
+
+@contextmanager
+def _judges(verify: bool, say: Say) -> Iterator[tuple[_Judge, _Judge]]:
+    """One that gives the plan, and one for afterwards."""
+    if not verify:
+        yield judge, judge
+        return
+    from cudawhy.api.fix_proof import proven, really_checked
+    from cudawhy.store.scratch import scratch_folder
+
+    with scratch_folder() as bytecode:
+        yield (
+            lambda snapshots: proven(snapshots, say, bytecode),
+            lambda snapshots: really_checked(snapshots, say, bytecode)[0],
+        )
+
+
+def _after(first: str, second: str) -> str:
+    return f"{first}\n{second}".strip()
 
 
 def apply_fix(
-    where: Where, what_if: WhatIf, approve: Callable[[Report], bool], say: Say = silent
+    where: Where,
+    what_if: WhatIf,
+    approve: Callable[[Report], bool],
+    say: Say = silent,
+    *,
+    verify: bool = False,
 ) -> Report:
     """Carries out the plan if `approve` agrees, and gives what `check` says afterwards."""
     require_live(where, "--apply")
     if stuck := _unfinished_report(where):
         return _with_outcome(stuck, "refused", "Nothing was changed.")
+    with _judges(verify, say) as judges:
+        return _apply(where, what_if, approve, say, *judges)
+
+
+def _apply(
+    where: Where,
+    what_if: WhatIf,
+    approve: Callable[[Report], bool],
+    say: Say,
+    judge_before: _Judge,
+    judge_after: _Judge,
+) -> Report:
     snapshots = observe(where, what_if)
-    before, here = judge(snapshots), snapshots[0]
+    before, here = judge_before(snapshots), snapshots[0]
     plan = before.plan
     if not plan or not here.interpreter or not _is_ours_to_do(plan, here):
-        return _with_outcome(before, "refused" if plan else "nothing", _why_not(before, here))
+        why_not = _after(before.closing, _why_not(before, here))
+        return _with_outcome(before, "refused" if plan else "nothing", why_not)
     if not approve(before):
         return _with_outcome(before, "declined", "Nothing was changed.")
     target = read_target(here.interpreter.executable)
@@ -73,6 +119,8 @@ def apply_fix(
     surprises: list[str] = []
 
     def review(arrivals: Sequence[Arrival]) -> None:
+        if plan.assurance != "predicted":
+            _refuse_untried(plan, arrivals)
         refuse_side_effects(snapshots, plan, arrivals)
         surprises.extend(unplanned_own_builds(here, plan, arrivals, target))
         fuller = plan._replace(notes=(*plan.notes, *surprises))
@@ -95,10 +143,25 @@ def apply_fix(
     except Failure as failure:
         closing = "The fix was not applied, and the environment is as it was."
         return _with_outcome(before, "failed", f"{failure}\n{closing}")
-    after = judge(observe_again())
+    after = judge_after(observe_again())
+    if "search" in before.fields:
+        after = after._replace(fields={**after.fields, "search": before.fields["search"]})
     keeping = () if is_locked else keeping_steps(target, prefer_uv=plan.owner == "uv")
     after = after._replace(plan=_what_is_left(plan, after, keeping))
     return _with_outcome(after, "applied", "\n".join([*surprises, _how_to_undo(target)]), changes)
+
+
+def _refuse_untried(plan: Plan, arrivals: Sequence[Arrival]) -> None:
+    """A uv project's lock, or an index that has changed since, may want other versions."""
+    tried = {pick.name: pick.version for pick in plan.builds}
+    untried = [
+        f"{arrival.name} {arrival.version}".strip()
+        for arrival in arrivals
+        if arrival.name not in tried
+        or (arrival.version and not satisfies(arrival.version, f"=={tried[arrival.name]}"))
+    ]
+    if untried:
+        raise Failure(f"The installer would also bring {listed(untried)}, which no trial had.")
 
 
 def undo_fix(where: Where) -> Report:

@@ -16,6 +16,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     action = parser.add_mutually_exclusive_group()
     action.add_argument("--apply", action="store_true", help="carry out the plan, and check again")
     action.add_argument("--undo", action="store_true", help="take back the latest fix")
+    parser.add_argument(
+        "--verify",
+        action="store_true",
+        help="really import the packages, and prove the repair in a copy first",
+    )
     parser.add_argument("--yes", action="store_true", help="with --apply: do not ask first")
     add_where(parser)
     add_what_if(parser)
@@ -25,15 +30,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     where, what_if = where_of(options), what_if_of(options)
     if options.undo:
+        if options.verify:
+            raise InputError("--verify does not go with --undo; run `cudawhy check --verify` after")
         return show(undo_fix(where), options.format)
     if not options.apply:
         with Progress() as progress:
-            report = show_fix(where, what_if, progress)
+            # A search takes a while, and each of its lines is worth keeping.
+            say = _say if options.verify else progress
+            report = show_fix(where, what_if, say, verify=options.verify)
         return show(report, options.format)
     require_live(where, "--apply")
     if not options.yes and not (sys.stdin and sys.stdin.isatty()):
         raise InputError("--apply asks first, and there is no terminal to ask in; add --yes")
-    return show(apply_fix(where, what_if, _tell if options.yes else _ask, _say), options.format)
+    approve = _tell if options.yes else _ask
+    return show(apply_fix(where, what_if, approve, _say, verify=options.verify), options.format)
 
 
 def _say(line: str) -> None:

@@ -19,6 +19,7 @@ from cudawhy.model.report import Report, Table
 _ASSURANCE = {
     "predicted": "This is predicted: the rules pass on the changed facts.",
     "resolved": "This is resolved: the installer's dry run agrees.",
+    "imported": "This is imported: what failed passes in a copy with these changes.",
     "rechecked": "This is rechecked: it was applied, and read again.",
     "verified": "This is verified: a kernel ran.",
 }
