@@ -58,7 +58,7 @@ def test_a_renamed_cudnn_shim_must_find_its_parts(env):
     assert env.run(convolve).returncode == 1
     said = env.check()
     assert codes(said) == ["library-off-path"]
-    assert [command[:3] for command in commands(said)] == [["cudawhy", "fix", "--apply"]]
+    assert [command[2:5] for command in commands(said)] == [["cudawhy", "fix", "--apply"]]
     assert env.run(convolve, {"LD_LIBRARY_PATH": folder}).returncode == 0
     mended = env.check(variables={"LD_LIBRARY_PATH": folder})
     assert codes(mended) == codes(mended, "warning") == []
@@ -73,7 +73,7 @@ def test_no_advice_takes_its_cudnn_from_a_working_framework(env):
     said = env.check()
     assert codes(said) == ["library-not-installed"]
     assert not said["findings"][0]["commands"]
-    assert [command[:3] for command in commands(said)] == [["cudawhy", "fix", "--apply"]]
+    assert [command[2:5] for command in commands(said)] == [["cudawhy", "fix", "--apply"]]
     assert "nvidia-cudnn-cu12==8.9.7.29 in a folder of its own" in said["findings"][0]["remedy"]
 
 

@@ -96,7 +96,7 @@ def test_path_serves_extensions_only_before_python_3_8(portable, tmp_path, pytho
     said = report("--python", embedded, *MACHINE, variables={"PATH": tmp_path / "cuda/bin"})
     assert codes(said) == expected
     if expected:
-        assert said["plan"]["steps"][0]["argv"][:3] == ["cudawhy", "fix", "--apply"]
+        assert said["plan"]["steps"][0]["argv"][2:5] == ["cudawhy", "fix", "--apply"]
 
 
 def test_tensorflow_after_2_10(portable, tmp_path):

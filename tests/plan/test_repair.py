@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -142,7 +144,7 @@ def test_of_two_rivals_the_gpu_one_is_installed_again_with_its_libraries():
         "/env/bin/python -m pip uninstall -y onnxruntime",
         "/env/bin/python -m pip install --force-reinstall --no-deps onnxruntime-gpu[cuda,cudnn]==1.32.0",
         "/env/bin/python -m pip install onnxruntime-gpu[cuda,cudnn]==1.32.0",
-        "cudawhy fix --apply --yes --python /env/bin/python",
+        f"{sys.executable} -m cudawhy fix --apply --yes --python /env/bin/python",
     ]
     assert [preload.package for preload in plan.preloads] == ["onnxruntime-gpu"]
     by_hand = repair(gpu, installed("onnxruntime", "1.32.0"), saved=True).steps[-1]
@@ -384,4 +386,4 @@ def test_a_notebook_is_not_told_to_change_the_loader_s_path_in_a_cell():
     aside = MissingLibrary("libcudnn.so.9", "", elsewhere=(Copy("/opt/cudnn/libcudnn.so.9"),))
     engine = package("engine", "1.0", "12.4", "sm_75", linkage=Linkage(missing=(aside,)))
     (step,) = repair(engine, in_notebook=True).steps
-    assert step.argv[:3] == ("!cudawhy", "fix", "--apply") and "restart" in step.why
+    assert step.argv[:4] == ("!python", "-m", "cudawhy", "fix") and "restart" in step.why

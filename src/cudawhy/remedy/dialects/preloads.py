@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 
 from cudawhy.model.machine import Machine
@@ -15,9 +16,10 @@ _HOW = "This writes a small start-up hook into the environment, which `fix --und
 
 def preload(action: Preload, situation: Situation) -> Spelling:
     place = situation.place
-    program = "!cudawhy" if place.is_notebook else "cudawhy"
+    # Under uvx or in a portable app, the user's shell has no `cudawhy`.
+    program = ("!python" if place.is_notebook else sys.executable, "-m", "cudawhy")
     what_if = _what_if(situation.snapshot.machine)
-    command = (program, "fix", "--apply", "--yes", "--python", place.python, *what_if)
+    command = (*program, "fix", "--apply", "--yes", "--python", place.python, *what_if)
     return Spelling((command,), words=f"{_HOW} {RESTART}" if place.is_notebook else _HOW)
 
 
