@@ -2,10 +2,12 @@
 
 import pytest
 
+from cudawhy.api.check import judge
 from cudawhy.model.installed import Installed
-from cudawhy.model.linkage import Linkage, MissingLibrary
-from tests.support.plans import repair, wanted
-from tests.support.snapshots import package
+from cudawhy.model.linkage import Linkage, MissingLibrary, Unresolved
+from cudawhy.model.package import BuiltFor
+from tests.support.plans import installed, repair, wanted
+from tests.support.snapshots import package, snapshot
 
 OLD_OPENCV = package("opencv-python", "4.9.0.80", numpy_abi=1, is_plain=True, from_index=True)
 NUMPY_2 = package("numpy", "2.4.6")
@@ -95,3 +97,16 @@ def test_a_saved_snapshot_gets_no_hook():
     cupy = package("cupy-cuda12x", "13.0.0", "12.0", linkage=lacking("libnvrtc.so.12"))
     plan = repair(cupy, saved=True)
     assert not plan.preloads and "nvidia-cuda-nvrtc-cu12" in plan.steps[0].argv
+
+
+@pytest.mark.parametrize("name", ["torchtext", "torchsomething"])
+def test_a_wheel_without_source_gets_the_choices_that_can_work(name):
+    gap = Unresolved(f"{name}/lib.so", "", ("_ZN5torch3jit17parseSchemaOrNameERKSs",))
+    fields = {"built_for": BuiltFor("torch"), "linkage": Linkage(unresolved=(gap,))}
+    old = package(name, "0.18.0", requires=("torch>=2.3.0",), from_index=True, **fields)
+    said = judge([snapshot(installed("torch", "2.5.1"), old)])
+    (finding,) = said.findings
+    text = " ".join((finding.remedy, *map(" ".join, finding.commands)))
+    assert not said.plan and "--no-binary" not in text and "get a wheel" not in text
+    assert "source distribution" in text and "torch===2.3.1" in text
+    assert ("fix --verify" in text) == (name != "torchtext")

@@ -20,3 +20,9 @@ class Successor(NamedTuple):
 
 def successors(package: str) -> list[Successor]:
     return [Successor(**row) for row in table("successors")["rows"] if row["package"] == package]
+
+
+def is_last_release(package: str, version: str | None) -> bool:
+    """Its makers have stopped, so there is no later one to look for."""
+    row = table("successors")["last_releases"].get(package)
+    return bool(row and row["version"] == version)

@@ -15,7 +15,7 @@ from cudawhy.model.versions import release
 from cudawhy.plan.draft import Draft
 from cudawhy.plan.fit import Setting, serves
 from cudawhy.plan.search import family
-from cudawhy.plan.simulate.installs import outlives_upgrade
+from cudawhy.plan.simulate.installs import gets_its_own_back, outlives_upgrade
 from cudawhy.rules.subjects import framework_name, framework_of, needs_of
 
 
@@ -51,6 +51,8 @@ def _pin_of(extension: Package) -> str | None:
 def _breaks(extension: Package, old: Package | None, new: Package) -> bool:
     if traits_of(extension.name).picks_by_cuda:
         return not old or old.built_with_cuda != new.built_with_cuda
+    if gets_its_own_back(extension, new):
+        return False
     pin = _pin_of(extension)
     if not pin and old and outlives_upgrade(extension, old, new):
         return False

@@ -13,6 +13,7 @@ from cudawhy.model.linkage import Copy, Library, Linkage, MissingLibrary
 from cudawhy.model.package import Overlap, Package
 from cudawhy.model.snapshot import Snapshot
 from cudawhy.model.versions import CudaVersion, release
+from cudawhy.rules.subjects import needs_of
 
 # Each of these families' distributions unpacks into the same folder.
 _ONE_FOLDER = ("onnxruntime", "cupy", "mxnet")
@@ -47,6 +48,8 @@ def _beside(package: Package, new: Mapping[str, Package], snapshot: Snapshot) ->
         kept = package._replace(linkage=None)
         if not before or outlives_upgrade(package, before, after):
             return kept
+        if gets_its_own_back(package, after):
+            return kept
         return _tied_to(kept, before, after, snapshot)
     return package._replace(linkage=package.linkage and _relinked(package, package.linkage, new))
 
@@ -57,6 +60,18 @@ def outlives_upgrade(extension: Package, old: Package, new: Package) -> bool:
     uses_stable_interface = were_read and extension.cxx11_abi is None
     is_upgrade = release(new.version or "") >= release(old.version or "")
     return uses_stable_interface and is_upgrade and extension.has_cuda is False
+
+
+def oldest_torch_of(extension: Package) -> tuple[int, ...]:
+    """Major and minor. A wheel's lower bound is often the release that it was built against."""
+    bounds = (pair for need in needs_of(extension, "torch") for pair in clauses(need.specifier))
+    return max((release(v)[:2] for sign, v in bounds if sign[0] in "=>~"), default=())
+
+
+def gets_its_own_back(extension: Package, new: Package) -> bool:
+    """It lacks symbols beside the present torch, and `new` is the one that it names."""
+    is_unresolved = extension.linkage and extension.linkage.unresolved
+    return bool(is_unresolved and oldest_torch_of(extension) == release(new.version or "")[:2])
 
 
 def _tied_to(extension: Package, old: Package, new: Package, snapshot: Snapshot) -> Package:
