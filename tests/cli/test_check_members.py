@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 from tests.support.binaries import fatbin, library
-from tests.support.environments import LOADS, Environment
+from tests.support.cli import report as report_of
+from tests.support.environments import LOADS, Environment, Site
 
 NUMPY_1 = ["numpy.core._multiarray_umath", "numpy.core.multiarray failed to import"]
 CYTHON = ["numpy.core.multiarray failed to import", "flatiter"]
@@ -263,3 +264,21 @@ def test_a_cpu_build_that_came_as_a_dependency_is_not_mentioned(env):
     assert found(env.check()) == [("warning", "framework-without-cuda", "onnxruntime")]
     env.install("transcriber", "1.0", requires=["onnxruntime>=1.14"])
     assert found(env.check()) == []
+
+
+def test_jax_needs_ptxas(tmp_path):
+    root = Site(tmp_path / "root/usr/lib/python3.11/site-packages")
+    library(tmp_path / "root/usr/lib/libc.so.6", flags=["-nostdlib"])
+    library(tmp_path / "root/usr/bin/python3.11", flags=["-nostdlib"])
+    (tmp_path / "root/usr/bin/python3").symlink_to("python3.11")
+    nvcc = 'nvidia-cuda-nvcc-cu12>=12.6.85; extra == "with-cuda"'
+    root.install("jax-cuda12-plugin", "0.6.2", requires=[nvcc])
+    arguments = ("check", "--root", tmp_path / "root", "--gpu", "A100")
+    lacking = report_of(*arguments)
+    assert found(lacking) == [("error", "cuda-tool-missing", "jax-cuda12-plugin")]
+    assert "ptxas" in lacking["findings"][0]["summary"]
+    assert "nvidia-cuda-nvcc-cu12>=12.6.85" in advice(lacking)
+    root.write("nvidia/cuda_nvcc/bin/ptxas")
+    assert found(report_of(*arguments)) == [("warning", "cuda-tool-missing", "jax-cuda12-plugin")]
+    root.write("nvidia/cuda_nvcc/nvvm/libdevice/libdevice.10.bc")
+    assert found(report_of(*arguments)) == []

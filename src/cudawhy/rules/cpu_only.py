@@ -41,9 +41,9 @@ def _is_incidental(family: str, members: list[Package], snapshot: Snapshot) -> b
     """It came as another's dependency. So does torch, but people then count on its GPU."""
     names = {family, *(package.name for package in members)}
     users = (user for user in snapshot.installed if traits_of(user.name).family != family)
-    return family != "torch" and any(
-        need.name in names for user in users for need in declared_needs(user.requires)
-    )
+    # Most lines need no parsing.
+    lines = (line for user in users for line in user.requires if family[:3] in line.lower())
+    return family != "torch" and any(need.name in names for need in declared_needs(tuple(lines)))
 
 
 def _cpu_build(package: Package, family: str, severity: Severity, snapshot: Snapshot) -> Problem:

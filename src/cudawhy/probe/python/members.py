@@ -6,21 +6,54 @@ from typing import Dict, List, Optional, Set
 from ..binary.binaries import Json
 from ..loader.glibc import Found, Requester
 from ..loader.process import Process
-from . import integrity
+from . import integrity, rivals
 from .distributions import Distribution
+from .inventory import roles
 from .linkage import Summary
 from .stack import Stack, required_name
 from .survey import binaries_of, is_extension, is_tied_to_python, survey
+from .tools import with_tools
 
 
 class MemberReader:
-    """`started` is a new interpreter, or None where its loader is not modelled."""
+    """`started` is a new interpreter, and `torch` one that has imported torch."""
 
-    def __init__(self, stack: Stack, started: Optional[Process], torch: Optional[Process]) -> None:
+    def __init__(
+        self, stack: Stack, started: Process, is_glibc: bool, torch: Optional[Process]
+    ) -> None:
         self._stack, self._started, self._torch = stack, started, torch
+        self._is_glibc = is_glibc  # on Windows, a wheel's own code says where its DLLs are
         numpy = stack.by_name.get("numpy")
         self._numpy = _release(numpy.version) if numpy else []
         self._found: Dict[str, Optional[str]] = {}
+
+    def faults(self, gpu_packages: Set[str]) -> Dict[str, Json]:
+        """Fields of the model's Package, for each other member that has a fault."""
+        stack = self._stack
+        others = [d for d in stack.distributions if d.name not in gpu_packages]
+        overlaps = rivals.overlaps(stack, others)
+        role_of: Dict[str, str] = {}
+        faults = {}
+        for distribution in others:
+            name = distribution.name
+            tools = with_tools(stack, distribution, self._started, [])
+            seen = {
+                "damage": rivals.lost_package(stack, distribution),
+                "overlaps": overlaps.get(name),
+                "linkage": tools and {"missing": tools},
+            }
+            seen = {field: value for field, value in seen.items() if value}
+            is_doubtful = "damage" not in seen and self._may_not_load(distribution)
+            if seen or is_doubtful:
+                role_of = role_of or roles(stack, gpu_packages)
+            # What uses NumPy's C interface requires NumPy, whether it says so or not.
+            fault = self.numpy_fault(distribution)
+            sharing = {name, *(overlap["other"] for overlap in overlaps.get(name, ()))}
+            if fault or not sharing.isdisjoint(role_of):
+                fault.update(seen, **(self._loading_fault(distribution) if is_doubtful else {}))
+            if fault:
+                faults[name] = fault
+        return faults
 
     def numpy_fault(self, distribution: Distribution) -> Json:
         """Fields of the model's Package."""
@@ -53,20 +86,21 @@ class MemberReader:
         is_too_new = mark.get("abi") == 1 and self._numpy[0] >= 2
         return is_too_new or self._numpy < _release(mark.get("least", ""))
 
-    def may_not_load(self, distribution: Distribution) -> bool:
-        """A quick look, which leaves it to `loading_fault` to say whether that matters."""
+    def _may_not_load(self, distribution: Distribution) -> bool:
+        """A quick look, which leaves it to `_loading_fault` to say whether that matters."""
         found = survey(self._stack, distribution)
-        if found.get("is_odd") or not self._started:
+        if found.get("is_odd") or not self._is_glibc:
             return bool(found.get("is_odd"))
         for name, user in found.get("outside", {}).items():
-            path = self._search(self._started, name, user)
+            path = self._search(name, user)
             wanted = found["versions"].get(name)
             defined = self._stack.binaries.versions(path)["defined"] if path and wanted else []
             if path is None or (defined and not set(wanted).issubset(defined)):
                 return True
         return False
 
-    def _search(self, process: Process, name: str, user: str) -> Optional[str]:
+    def _search(self, name: str, user: str) -> Optional[str]:
+        process = self._started
         if process.loader.is_system_library(name):
             return ""
         if name not in self._found:
@@ -75,7 +109,7 @@ class MemberReader:
             return self._found[name]
         return process.locate(name, (Requester(user, self._stack.binaries.describe(user) or {}),))
 
-    def loading_fault(self, distribution: Distribution) -> Json:
+    def _loading_fault(self, distribution: Distribution) -> Json:
         """Fields of the model's Package, unless only optional plugins fail."""
         stack = self._stack
         own = self._own(distribution)
@@ -87,7 +121,7 @@ class MemberReader:
         if self._is_vital(distribution, lost):
             found = [{"path": path, "problem": problem} for path, problem in problems.items()]
             return {"damage": found[: integrity.DAMAGE_KEPT]}
-        if not self._started:
+        if not self._is_glibc or integrity.built_for_python(stack, distribution):
             return {}
         started = self._started.fork()
         started.rescue = lambda name: self._rescue(distribution, name)

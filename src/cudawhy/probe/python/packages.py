@@ -5,10 +5,9 @@ from typing import Dict, List, Optional, Set
 
 from ..binary.binaries import Json
 from ..loader.process import Process
-from . import integrity, rivals
+from . import integrity
 from .builds import Build, gpu_binaries
 from .distributions import Distribution
-from .inventory import roles
 from .linkage import Summary
 from .linking import Linker, new_process
 from .members import MemberReader
@@ -49,43 +48,12 @@ class PackageReader:
                 if records[package["name"]].get("serves_the_cpu"):
                     package["required_by"] = stack.user_of(package["name"])
         is_glibc = self.can_link and stack.python.system != "windows"
-        started = self._started if is_glibc else None
-        reader = MemberReader(stack, started, self._after_import.get("torch"))
+        reader = MemberReader(stack, self._started, is_glibc, self._after_import.get("torch"))
         for distribution, package in zip(members, packages):
-            record = records[distribution.name]
-            if not package.get("numpy_abi") and (
-                "family" not in record or "serves_the_cpu" in record
-            ):
-                is_user = "numpy" in map(required_name, package.get("requires", ()))
-                package.update(reader.numpy_fault(distribution) if is_user else {})
-        return packages + self._faulty_members(reader, {package["name"] for package in packages})
-
-    def _faulty_members(self, reader: MemberReader, gpu_packages: Set[str]) -> List[Json]:
-        stack = self._stack
-        others = [d for d in stack.distributions if d.name not in gpu_packages]
-        overlaps = rivals.overlaps(stack, others)
-        role_of: Dict[str, str] = {}
-        found = []
-        for distribution in others:
-            # What uses NumPy's C interface requires NumPy, whether it says so or not.
-            fault = reader.numpy_fault(distribution)
-            lost = rivals.lost_package(stack, distribution)
-            tools = with_tools(stack, distribution, self._started, [])
-            shared = overlaps.get(distribution.name, [])
-            is_doubtful = reader.may_not_load(distribution)
-            if lost or tools or shared or is_doubtful:
-                role_of = role_of or roles(stack, gpu_packages)
-            if fault or any(
-                n in role_of for n in (distribution.name, *(o["other"] for o in shared))
-            ):
-                fault.update({"linkage": {"missing": tools}} if tools else {})
-                fault.update({"overlaps": shared} if shared else {})
-                fault.update({"damage": lost} if lost else {})
-                if is_doubtful and not lost and not integrity.built_for_python(stack, distribution):
-                    fault.update(reader.loading_fault(distribution))
-            if fault:
-                found.append({**self._plain(distribution), **fault})
-        return found
+            if _numpy_is_unjudged(package, records[distribution.name]):
+                package.update(reader.numpy_fault(distribution))
+        faults = reader.faults(set(records))
+        return packages + [{**self._plain(stack.by_name[name]), **faults[name]} for name in faults]
 
     def _plain(self, distribution: Distribution) -> Json:
         requires = distribution.requirements
@@ -178,7 +146,8 @@ class PackageReader:
         )
         linkage = Summary(stack, process, linker.opted_in).linkage()
         lacking = [m["name"] for m in linkage["missing"] if m["stage"] != "lazy"]
-        linkage["missing"] = with_tools(stack, distribution, process, linkage["missing"])
+        if details["has_cuda"] or "family" not in record:  # a CPU build compiles no kernels
+            linkage["missing"] = with_tools(stack, distribution, process, linkage["missing"])
         return {
             "linkage": linkage,
             "foreign_damage": integrity.foreign_damage(stack, process),
@@ -195,6 +164,13 @@ class PackageReader:
         from .reach import is_vital
 
         return is_vital(self._stack, distribution, extensions)
+
+
+def _numpy_is_unjudged(package: Json, record: Json) -> bool:
+    """A framework's record says which binary to read; Numba's is about its GPU part alone."""
+    has_no_say = "family" not in record or "serves_the_cpu" in record
+    uses_numpy = "numpy" in map(required_name, package.get("requires", ()))
+    return has_no_say and uses_numpy and not package.get("numpy_abi")
 
 
 def _conda_builds(stack: Stack) -> Dict[str, str]:

@@ -168,7 +168,8 @@ def _damaged(code: str, detail: Damaged, snapshot: Snapshot) -> str:
         return f"{detail.package.label} loads a damaged library that no Python package owns."
     shown = (p if p.endswith("/__init__.py") else p.rpartition("/")[2] for p in detail.files)
     names = listed(shown, most=2)
-    return f"The installation of {detail.package.label} is damaged: {names}."
+    lacks = "it lacks " * (code == "file-missing")
+    return f"The installation of {detail.package.label} is damaged: {lacks}{names}."
 
 
 def _overwritten(code: str, detail: Overwritten, snapshot: Snapshot) -> str:
