@@ -81,7 +81,7 @@ def _owner(error: BaseException, frames: Frames) -> str:
             return lacking.__name__
         return str((lacking if isinstance(lacking, type) else type(lacking)).__module__)
     if isinstance(error, ImportError):  # Python 3.6's message leaves the module out
-        return "".join(re.findall(r"^\s*from (\w[\w.]*) import", _statement(frames)))
+        return "".join(re.findall(r"\bfrom (\w[\w.]*) import", _statement(frames)))
     named = re.match(
         r"(?:type object )?'(\w+)' (?:object )?has no attr"
         r"|(\w+)(?:\.\w+)?\(\) (?:got|missing|takes)",
