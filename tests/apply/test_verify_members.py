@@ -107,7 +107,8 @@ def test_one_root_is_one_finding(env):
     )
     assert found["evidence"][-1]["fact"] == "it also takes down right and base"
     assert found["commands"][0][:3] == ["cudawhy", "fix", "--verify"]
-    assert env.check("--verify", "--ignore", found["code"])["verdict"] == "ok"
+    ignored = env.check("--verify", "--ignore", found["code"])
+    assert ignored["verdict"] == "ok" and "has no other error" in ignored["headline"]
 
 
 def test_a_missing_requirement_is_installed_by_its_declared_name(env):
@@ -159,6 +160,7 @@ def test_a_dependency_that_nothing_imports_may_fail(tmp_path):
     [
         ("raise RuntimeError('Found no NVIDIA driver on your system')", "NVIDIA's driver"),
         ("raise KeyError('DISPLAY')", "a display"),
+        ("import os; open(os.path.expanduser('~/words.txt'))", "an empty home"),
         ("import urllib.request as r; r.urlopen('http://127.0.0.1:PORT', timeout=5)", "no network"),
     ],
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -24,6 +25,8 @@ from cudawhy.watch.trial.members import members_of
 from cudawhy.watch.trial.running import DEADLINE_SECONDS, run_trials
 
 __all__ = ["Failed", "Run", "failures", "run_members", "verified", "verify"]
+
+_IGNORING = "This environment has no other error"
 
 
 class Run(NamedTuple):
@@ -98,6 +101,8 @@ def verified(report: Report, snapshot: Snapshot, run: Run, policy: Policy | None
         return _judged(joined, "broken", headline if is_first else faults[0].summary)
     if len(standing) < len(report.findings):
         joined = _after_withdrawal(joined, any(f.certainty != "possible" for f in faults))
+    if len(kept) < len(findings) and joined.verdict == "ok":
+        joined = joined._replace(headline=_IGNORING)
     return _concluded(joined, run, snapshot)
 
 
@@ -107,7 +112,7 @@ def _after_withdrawal(report: Report, is_broken: bool) -> Report:
     if any(unknown.decisive for unknown in report.unknowns):
         headline = "Too little is known to say whether this will use the GPU."
         return _judged(report._replace(plan=None), "undecided", headline)
-    return _judged(report._replace(plan=None), "ok", "")
+    return _judged(report._replace(plan=None), "ok", "This environment should run on the GPU")
 
 
 def _concluded(report: Report, run: Run, snapshot: Snapshot) -> Report:
@@ -127,13 +132,15 @@ def _concluded(report: Report, run: Run, snapshot: Snapshot) -> Report:
         # The driver was only slow, then.
         kept = (f for f in report.findings if (f.code, f.certainty) != ("driver-hangs", "possible"))
         ran = f"kernels of {names} ran, and {what_ran(steps)}"
-        headline = f"This environment runs on the GPU{tally}: {ran}."
+        is_ignoring = report.headline.startswith(_IGNORING)
+        claim = _IGNORING if is_ignoring else "This environment runs on the GPU"
+        headline = f"{claim}{tally}: {ran}."
         return _judged(report._replace(findings=tuple(kept)), "ok", headline)
-    if report.verdict != "ok":
-        return report
     rest = "" if any(map(is_gpu_kernel, steps)) else "; no kernel ran on a GPU"
-    headline = f"This environment should run on the GPU{tally}: {what_ran(steps)}{rest}."
-    return _judged(report, "ok", headline)
+    claim = re.split(r" \(|\.", report.headline)[0]  # what follows says that nothing was run
+    return (
+        report._replace(headline=f"{claim}{tally}: {what_ran(steps)}{rest}.") if steps else report
+    )
 
 
 def _judged(report: Report, verdict: Verdict, headline: str) -> Report:

@@ -44,8 +44,8 @@ def with_failures(
                 evidence=(*confirmed.evidence, *facts)
             )
             continue
-        if new.severity == "error":  # a range that is not met was only a warning of this
-            known = [old for old in known if not _only_warned(old, group[0].skew)]
+        if new.severity == "error":
+            known = [old for old in known if not _only_warned(old, new, group[0].skew)]
         known.append(new._replace(evidence=(*new.evidence, *facts)))
     return known
 
@@ -107,9 +107,12 @@ def _confirmed(known: Sequence[Finding], new: Finding, group: Sequence[Failed]) 
     return next((old for old in fitting if old.subject in names), next(iter(fitting), None))
 
 
-def _only_warned(old: Finding, skew: Skew) -> bool:
-    is_about = old.subject in (skew.asker, skew.member) and f" {skew.provider}" in old.summary
-    return old.code in _DECLARED and old.severity != "error" and is_about and bool(skew.provider)
+def _only_warned(old: Finding, new: Finding, skew: Skew) -> bool:
+    if old.severity == "error" or old.subject not in (skew.asker, skew.member):
+        return False
+    if old.code in _DECLARED:
+        return bool(skew.provider) and f" {skew.provider}" in old.summary
+    return old.cause == new.cause
 
 
 def _finding(failed: Failed, snapshot: Snapshot, here: Snapshot) -> Finding:

@@ -24,6 +24,9 @@ _NEEDS_DRIVER = (
 _NEEDS_DISPLAY = (
     r"\bDISPLAY\b|(?i:(connect to|open|no) (the |an? )?(X server|display)|XOpenDisplay)"
 )
+_CONFINED = (
+    r"cudawhy-\w+[/\\]+home|OfflineModeIsEnabled|LocalEntryNotFound|CUDA in forked subprocess"
+)
 _LOADER = r"\blib[\w+-]+\.so\b|\w\.dll\b|undefined symbol|DLL load failed|libdevice|libNVVM"
 
 
@@ -64,9 +67,10 @@ def _proves_nothing(step: Step, trial: Trial, has_gpu: bool, seconds: float) -> 
     if not raised and "(signal 9)" in (step.error or ""):
         why = "it was killed, as happens when memory runs out"
         return Unknown(what, why, "Try again with more memory.", decisive=True)
-    if step.wanted_network and not (raised and {"ImportError", "AttributeError"} & {*raised.kinds}):
-        how = f"Import {step.subject} yourself, with a network."
-        return Unknown(what, "it downloads something, and the trial has no network", how)
+    is_of_code = raised and {"ImportError", "AttributeError"}.intersection(raised.kinds)
+    if (step.wanted_network or re.search(_CONFINED, step.error or "")) and not is_of_code:
+        why = "it runs in a forked process here, with no network and an empty home folder"
+        return Unknown(what, why, f"Import {step.subject} yourself.")
     return None
 
 
