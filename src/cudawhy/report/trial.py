@@ -37,7 +37,7 @@ def _place(step: Step) -> str:
 
 def last_line(step: Step) -> str:
     """The exception's own first line, which advice may follow."""
-    if step.raised:
+    if step.raised and not step.raised.modules:
         return step.raised.headed.partition("\n")[0][:300]
     last_traceback = (step.error or "").rpartition("Traceback (most recent call last):\n")[2]
     lines = (line for line in last_traceback.splitlines() if line[:1].strip())
