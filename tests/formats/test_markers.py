@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cudawhy.formats.markers import (
-    KNOWN_ANSWERS,
     Runtime,
     declared_on,
     marker_holds,
@@ -73,18 +72,12 @@ def test_a_runtime_decides_and_this_machine_does_not(marker, runtime, expected):
     assert counts == {"always": [1, 1], "with an extra": [0, 1], "never": [0, 0]}[expected]
 
 
-@pytest.mark.parametrize("platform", PLATFORMS)
-def test_the_known_answers_are_packagings(platform):
-    runtime = Runtime(platform, "3.11")
-    for marker in KNOWN_ANSWERS:
-        assert marker_holds(marker, runtime) == marker_holds(f"(({marker}))", runtime), marker
-
-
 def test_torchs_requirements_do_not_import_packaging():
     requires = [
         'nvidia-cudnn-cu13==9.24.0.43; platform_system == "Linux"',
         'triton~=3.8.0; platform_system == "Linux" and python_version < "3.15"',
         'numpy; extra == "tests"',
+        "tomli; python_full_version < '3.11' and (sys_platform == 'win32' or os_name != 'nt')",
     ]
     program = (
         "import sys; from cudawhy.formats.requirement import declared_needs;"
@@ -120,6 +113,14 @@ markers = st.recursive(
 def test_the_opposite_holds_where_the_marker_does_not(marker, platform, python):
     runtime = Runtime(platform, python)
     assert marker_holds(opposite(marker), runtime) != marker_holds(marker, runtime)
+
+
+@settings(max_examples=300, deadline=None, derandomize=True)
+@given(markers, st.sampled_from(PLATFORMS), st.sampled_from(["3.10", "3.12.0", "3.13"]))
+def test_the_quick_answer_is_packagings(marker, platform, python):
+    runtime = Runtime(platform, python)
+    for_packaging = f"({marker}) and 'x' in 'x'"
+    assert marker_holds(marker, runtime) == marker_holds(for_packaging, runtime)
 
 
 def test_a_bare_minor_is_a_recent_patch_and_may_be_an_early_one():

@@ -20,29 +20,11 @@ _SYSTEMS = {
 }
 _MACHINES = {"windows-x86_64": "AMD64", "windows-aarch64": "ARM64", "macos-aarch64": "arm64"}
 _TRUE, _FALSE = "os_name != ''", "os_name == ''"
-_ARM, _X86, _WINDOWS = (
-    "sys_platform == 'linux' and platform_machine == 'aarch64'",
-    "sys_platform == 'linux' and platform_machine == 'x86_64'",
-    "sys_platform == 'win32' and platform_machine == 'AMD64'",
+_PLAIN_COMPARISON = (
+    r"""\b(os_name|sys_platform|platform_(?:system|machine|python_implementation)"""
+    r"""|implementation_name) ?([=!]=) ?(?:'([\w-]*)'|"([\w-]*)")"""
+    r"""|\b(python_(?:full_)?version) ?([<>]=?|[=!]=) ?(?:'(\d[\d.]*\d)'|"(\d[\d.]*\d)")"""
 )
-# Importing packaging's markers adds a sixth to a cached check, so its answers for the markers of
-# torch and NVIDIA's wheels are kept here: how the names of the platforms where each holds begin.
-_CONDITIONS = {
-    _TRUE: ("",),
-    _FALSE: (),
-    'sys_platform == "linux"': ("linux-",),
-    'platform_system == "Linux"': ("linux-",),
-    'platform_system == "Linux" and platform_machine == "x86_64"': ("linux-x86_64",),
-    '(platform_system == "Linux" and platform_machine == "aarch64")': ("linux-aarch64",),
-    f"({_ARM} or {_X86} or {_WINDOWS})": ("linux-aarch64", "linux-x86_64", "windows-x86_64"),
-    f"({_ARM} or {_X86})": ("linux-aarch64", "linux-x86_64"),
-    f"({_X86} or {_WINDOWS})": ("linux-x86_64", "windows-x86_64"),
-}
-KNOWN_ANSWERS = {
-    condition + extra: () if _FALSE in extra else platforms
-    for condition, platforms in _CONDITIONS.items()
-    for extra in ("", f" and {_TRUE}", f" and {_FALSE}")
-}
 _OPPOSITES = {
     "==": "!=",
     "!=": "==",
@@ -144,15 +126,29 @@ def marker_holds(marker: str, runtime: Runtime, chosen: Collection[str] = ()) ->
     """`chosen` has the extras and groups in use. Raises ValueError for a malformed marker."""
     if not marker:
         return True
+    settled = with_choices(marker, chosen)
+    answer = _plain_answer(settled, runtime)
+    return _evaluate(settled, runtime) if answer is None else answer
+
+
+@cache
+def _plain_answer(marker: str, runtime: Runtime) -> bool | None:
+    """For the usual markers, since importing packaging's adds a sixth to a cached check."""
+    values, no, yes = _environment(runtime), "\0", "\1"
 
     def compared(found: re.Match[str]) -> str:
-        return _TRUE if satisfies(runtime.python_minor, found[1] + found[2]) else _FALSE
+        name, sign, *rest = (part for part in found.groups() if part is not None)
+        if name.endswith("version"):
+            return yes if satisfies(values[name], sign + rest[0]) else no
+        return yes if (values[name] == rest[0]) == (sign == "==") else no
 
-    of_minor = r"""\bpython_version ?([<>]=?|[=!]=) ?['"](\d\.\d\d?)['"]"""
-    settled = re.sub(of_minor, compared, with_choices(marker, chosen))
-    if settled in KNOWN_ANSWERS:
-        return runtime.platform.startswith(KNOWN_ANSWERS[settled])
-    return _evaluate(settled, runtime)
+    def joined(flat: str) -> str:
+        return yes if any(no not in terms for terms in flat.split(" or ")) else no
+
+    text, flat = re.sub(_PLAIN_COMPARISON, compared, marker), "[\0\1](?: (?:and|or) [\0\1])*"
+    for _ in range(3):  # levels of brackets
+        text = re.sub(rf"\(({flat})\)", lambda found: joined(found[1]), text)
+    return joined(text) == yes if marker.isprintable() and re.fullmatch(flat, text) else None
 
 
 def may_hold(marker: str, runtime: Runtime) -> bool:
@@ -211,10 +207,17 @@ def opposite(marker: str) -> str:
 def _evaluate(marker: str, runtime: Runtime) -> bool:
     from packaging.markers import Marker
 
+    try:
+        return Marker(marker).evaluate(_environment(runtime))
+    except (ValueError, KeyError, RecursionError):
+        raise ValueError(f"cannot read the marker {marker[:80]!r}") from None
+
+
+def _environment(runtime: Runtime) -> dict[str, str]:
     system, _, arch = runtime.platform.partition("-")
     sys_platform, platform_system, os_name, release_name = _SYSTEMS[system]
     full_version = ".".join(map(str, (*release(runtime.python), _RECENT_PATCH)[:3]))
-    environment = {
+    return {
         "extra": "",
         "implementation_name": "cpython",
         "implementation_version": full_version,
@@ -228,7 +231,3 @@ def _evaluate(marker: str, runtime: Runtime) -> bool:
         "python_version": runtime.python_minor,
         "sys_platform": sys_platform,
     }
-    try:
-        return Marker(marker).evaluate(environment)
-    except (ValueError, KeyError, RecursionError):
-        raise ValueError(f"cannot read the marker {marker[:80]!r}") from None
