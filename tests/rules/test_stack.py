@@ -263,3 +263,16 @@ def test_a_module_in_the_working_folder_counts(stack, tmp_path):
     stack.add("painter", "1.0", "import settings\n")
     (tmp_path / "settings.py").write_text("")
     assert stack.found(cwd=tmp_path) == []
+
+
+def test_a_package_that_came_without_its_requirements_gets_them_all_at_once(stack):
+    stack.add("painter", "1.0", "import pandas\nimport yaml\n", ("numpy", "pandas>=2", "pyyaml"))
+    assert len(stack.found()) == 1
+    assert stack.steps() == ["'pandas>=2' pyyaml"]
+
+
+def test_a_torch_that_is_gone_comes_back_in_a_build_for_the_gpu(tmp_path):
+    stack = Stack(tmp_path / "env")
+    stack.add("painter", "1.0", "import torch\n", ("torch>=2",))
+    (error,) = stack.found(gpu="GTX 1080")
+    assert "+cu126" in shlex.join(error["commands"][-1])

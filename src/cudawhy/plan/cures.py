@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from cudawhy.formats.requirement import Need, parse_need
 from cudawhy.knowledge.known_issues import bad_pairs, known_issues
-from cudawhy.knowledge.packages import traits_of
+from cudawhy.knowledge.packages import is_vendor, traits_of
 from cudawhy.model.details.stack import Skew
 from cudawhy.model.snapshot import Snapshot
 from cudawhy.plan.validated import is_plain_requirement
@@ -16,13 +16,24 @@ from cudawhy.rules.requirements import is_met, range_for_all, unmet_needs
 
 def cure_for(snapshot: Snapshot, skew: Skew) -> Need | None:
     """It suits every installed distribution, and leaves the framework where it is."""
-    for wanted in _cures(snapshot, skew):
+    return next(_usable(snapshot, _cures(snapshot, skew)), None)
+
+
+def also_missing(snapshot: Snapshot, skew: Skew) -> list[Need]:
+    """An import stops at the first requirement that is absent, and would stop at the next."""
+    own = (need for asker, need in unmet_needs(snapshot) if asker.name == skew.asker)
+    absent = (n for n in own if not snapshot.distribution(n.name) and not is_vendor(n.name))
+    return [] if snapshot.distribution(skew.provider) else list(_usable(snapshot, absent))
+
+
+def _usable(snapshot: Snapshot, needs: Iterable[Need]) -> Iterator[Need]:
+    for wanted in needs:
         found = snapshot.distribution(wanted.name)
-        is_fixed = found and (traits_of(wanted.name).family or not found.from_index)
+        # A framework's build is the planner's to pick.
+        is_fixed = traits_of(wanted.name).family or (found and not found.from_index)
         need = None if is_fixed or is_met(snapshot, wanted) else range_for_all(snapshot, wanted)
         if need and is_plain_requirement(str(need)):
-            return need
-    return None
+            yield need
 
 
 def _cures(snapshot: Snapshot, skew: Skew) -> Iterator[Need]:

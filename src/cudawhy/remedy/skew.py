@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from cudawhy.formats.requirement import Need
 from cudawhy.knowledge.fixes import fixes_for
-from cudawhy.model.action import Fix, Install, Run
+from cudawhy.model.action import Fix, Install, InstallTorch, Run
 from cudawhy.model.details.stack import Skew
 from cudawhy.model.problem import Problem
 from cudawhy.plan.cures import cure_for, known_fixes
+from cudawhy.plan.validated import is_plain_requirement
 from cudawhy.remedy.situation import Situation
+from cudawhy.rules.requirements import range_for_all
 
 
 def skew_fixes(problem: Problem, skew: Skew, situation: Situation) -> Iterator[Fix]:
@@ -20,6 +23,10 @@ def skew_fixes(problem: Problem, skew: Skew, situation: Situation) -> Iterator[F
     elif wanted:
         when = "" if problem.severity == "error" else ", if your program fails there"
         yield Fix(f"Install {wanted}{when}.", (Install((str(wanted),)),))
+    elif skew.provider == "torch" and not snapshot.distribution("torch"):
+        need = range_for_all(snapshot, Need("torch"))
+        specifier = need.specifier if need and is_plain_requirement(str(need)) else ""
+        yield Fix("Install torch.", (InstallTorch(specifier),))
     else:
         yield from fixes_for(known_fixes(skew), situation.place)
     if problem.severity != "error":

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from cudawhy.formats.requirement import Need
 from cudawhy.knowledge.packages import traits_of
 from cudawhy.model.action import InstallBuild
 from cudawhy.model.details.stack import Skew
 from cudawhy.model.plan import Pick
-from cudawhy.plan.cures import cure_for
+from cudawhy.plan.cures import also_missing, cure_for
 from cudawhy.plan.draft import Draft
 from cudawhy.plan.simulate import pin_of
 from cudawhy.plan.validated import is_nameable
@@ -16,13 +17,16 @@ from cudawhy.plan.validated import is_nameable
 
 def mend_members(draft: Draft) -> Draft:
     for skew in (found.detail for found in draft.errors()):
-        if isinstance(skew, Skew) and (need := cure_for(draft.snapshot, skew)):
-            there = draft.snapshot.distribution(need.name)
-            pick = Pick(
-                need.name, need.pin or "", None, str(need), replaces=there.label if there else None
-            )
-            draft = draft.doing(pin_of(pick), *_holding(draft, skew))
+        if isinstance(skew, Skew) and (cure := cure_for(draft.snapshot, skew)):
+            needs = dict.fromkeys((cure, *also_missing(draft.snapshot, skew)))
+            draft = draft.doing(*(_install(draft, need) for need in needs), *_holding(draft, skew))
     return draft
+
+
+def _install(draft: Draft, need: Need) -> InstallBuild:
+    there = draft.snapshot.distribution(need.name)
+    replaces = there.label if there else None
+    return pin_of(Pick(need.name, need.pin or "", None, str(need), replaces=replaces))
 
 
 def _holding(draft: Draft, skew: Skew) -> Iterator[InstallBuild]:
