@@ -69,6 +69,8 @@ def environment(folder: Path, transcript: Path, keep: bool = False) -> Iterator[
     """An empty one under `folder`, whose Python refuses the network."""
     for needed in (folder / "environments", folder / "bytecode", transcript.parent):
         needed.mkdir(parents=True, exist_ok=True)
+    if shutil.disk_usage(folder).free < 2**30:  # a failed install would pass for a result
+        raise Failed(f"less than 1 GB is free in {folder}")
     transcript.write_text("")
     scratch = Path(tempfile.mkdtemp(dir=folder / "environments"))
     made = Environment(scratch, folder / "bytecode", transcript)
