@@ -1,10 +1,13 @@
 """An installer's failure becomes one line that holds its reason, and no password."""
 
+import io
 import sys
+import threading
 
 import pytest
 
 from cudawhy.apply.process import Failure, Runner
+from cudawhy.apply.stages import Stages
 
 TRACEBACK = "ERROR: Exception:\nTraceback (most recent call last):\n  File 'x'\nOSError: disk full"
 
@@ -35,3 +38,24 @@ def test_the_reason(stdout, stderr, reason):
 def test_a_program_that_is_not_there(tmp_path):
     with pytest.raises(Failure, match="Trying failed: cannot run"):
         Runner().run("Trying", (str(tmp_path / "absent"),))
+
+
+def test_a_long_stage_shows_the_installers_latest_line_on_a_terminal(monkeypatch):
+    shown = threading.Event()
+
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+        def flush(self):
+            shown.set()
+
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    said = []
+    stages = Stages(said.append)
+    with stages.doing("Downloading"):
+        stages.hear("  Downloading torch (864 MiB)")
+        assert shown.wait(60)
+    assert said == ["Downloading"]
+    assert "s  Downloading torch (864 MiB)" in sys.stderr.getvalue()
+    assert sys.stderr.getvalue().endswith(" \r")
