@@ -217,6 +217,13 @@ def test_a_crash_and_a_hang_leave_the_others_to_run(env, either_way):
     assert [step.error for step in run.trials[-1].steps] == [None]
 
 
+def test_a_trial_that_cannot_go_on_blames_no_package(tmp_path):
+    no_memory = "import os\ndef _refuse(): raise OSError(12, 'No memory')\nos.fork = _refuse\n"
+    parsed = make(tmp_path / "env", start=no_memory).check("--verify")
+    assert (parsed["verdict"], parsed["findings"]) == ("undecided", [])
+    assert "No memory" in parsed["headline"]
+
+
 def test_a_member_is_not_blamed_for_its_neighbour(env, either_way, monkeypatch):
     monkeypatch.setattr(running, "workers_allowed", lambda: 1)
     add(env, "a-vandal", "import torch; del torch.ones")

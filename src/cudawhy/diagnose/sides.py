@@ -48,7 +48,7 @@ def skew_of(member: str, raised: Raised, snapshot: Snapshot) -> Skew:
         provider = installed_as(module, snapshot) or _declared_as(module, snapshot)
         return Skew(member, chain[-1], provider, "module", module)
     name = _absent_name(raised)
-    if provider := name and not _is_pythons(name) and installed_as(name, snapshot):
+    if name and not _is_pythons(name) and (provider := installed_as(name, snapshot)):
         # A module's own __getattr__ may be the innermost frame.
         is_relayed = raised.is_deliberate and "AttributeError" in raised.kinds
         askers = [one for one in chain if one != provider or not is_relayed]

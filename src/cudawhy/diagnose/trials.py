@@ -59,6 +59,9 @@ def _proves_nothing(step: Step, trial: Trial, has_gpu: bool, seconds: float) -> 
     if step.timed_out and step.gpu is None and step.name != "devices":
         why = f"its {step.name} took more than {seconds:g} seconds"
         return Unknown(what, why, "A slow file system can do that; try once more.", decisive=True)
+    if step.is_aborted:
+        why = f"the trial could not go on ({step.error})"
+        return Unknown(what, why, "Look for a lack of memory or of temporary space.", decisive=True)
     if not has_gpu and re.search(_NEEDS_DRIVER, said):
         why = "it needs NVIDIA's driver, and this machine has none"
         return Unknown(what, why, "Run `cudawhy check --verify` on the machine with the GPU.")

@@ -33,6 +33,7 @@ class Step(NamedTuple):
     timed_out: bool = False
     raised: Optional[Raised] = None  # None for a crash
     wanted_network: bool = False
+    is_aborted: bool = False  # the trial itself could not go on, and `error` says why
 
 
 class Member(NamedTuple):

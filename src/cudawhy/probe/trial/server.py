@@ -182,9 +182,10 @@ def main(job_file: str, order: str = "") -> None:
         _work(job, json.loads(order))
     try:
         _serve(job)
-        tell(finished=True)
-    except Exception:
-        sys.excepthook(*sys.exc_info())
+        tell(ended="a worker did not start")  # it is read only if a task has no result
+    except Exception as error:  # such as a full disk, or no memory for a fork
+        with contextlib.suppress(OSError):
+            tell(ended=str(error))
     if sys.platform != "win32" and os.getpgrp() == os.getpid():
         os.killpg(0, 9)  # with whatever the packages have left running
     os._exit(0)

@@ -168,10 +168,12 @@ def _read(job: Job, result: Result) -> list[Trial]:
     left = [member for number, member in enumerate(job.members) if number not in trials]
     if not left:
         return found
-    # The framework could not be imported, and its members would only fail in the same way.
+    # Where the framework cannot be imported, its members would only fail in the same way.
     first = [event["first"] for event in events if "first" in event]
     if first and first[-1] is not True and "error" in first[-1]:
         step = _step(first[-1])
+    elif events and "ended" in events[-1]:
+        step = Step("start", left[0].module, None, events[-1]["ended"], is_aborted=True)
     else:
         name, subject = ("import", job.first) if first == [True] else ("start", left[0].module)
         step = Step(name, subject, None, _how_it_ended(result), result.timed_out)
