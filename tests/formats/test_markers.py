@@ -119,7 +119,7 @@ def test_the_opposite_holds_where_the_marker_does_not(marker, platform, python):
 @given(markers, st.sampled_from(PLATFORMS), st.sampled_from(["3.10", "3.12.0", "3.13"]))
 def test_the_quick_answer_is_packagings(marker, platform, python):
     runtime = Runtime(platform, python)
-    for_packaging = f"({marker}) and 'x' in 'x'"
+    for_packaging = f"({marker}) and os_name in 'posix nt'"
     assert marker_holds(marker, runtime) == marker_holds(for_packaging, runtime)
 
 
