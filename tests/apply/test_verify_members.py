@@ -254,7 +254,8 @@ def test_a_library_that_only_torch_brings_is_a_matter_of_order(tmp_path):
     env.add_numpy("2.0.0")
     add(env, "engine", "import ctypes; ctypes.CDLL('libbrought.so.1')", ["numpy"])
     found = next(f for f in env.check("--verify")["findings"] if f["subject"] == "engine")
-    assert (found["severity"], found["remedy"]) == (
+    assert (found["code"], found["severity"], found["remedy"]) == (
+        "verify-needs-import-order",
         "warning",
         "Put `import torch` before `import engine` in your program.",
     )
