@@ -10,6 +10,7 @@ import pytest
 from cudawhy.api import fix_search
 from cudawhy.api.fix import apply_fix, show_fix
 from cudawhy.model.request import WhatIf, Where
+from tests.apply.test_verify import TORCH
 from tests.support.cli import cudawhy, refusal, report
 from tests.support.dated_index import DatedIndex
 from tests.support.environments import Environment
@@ -17,6 +18,11 @@ from tests.support.index import Venv, configure
 
 MACHINE = ("--gpu", "T4", "--driver", "550.54.15")
 WHAT_IF = WhatIf(("T4",), "550.54.15")
+WORKING_TORCH = TORCH.replace("FAULT", "pass").replace("GPUS", "0")
+CONVERSION = """
+Tensor.cpu = lambda self: self
+Tensor.numpy = lambda self: types.SimpleNamespace(sum=lambda: 2)
+"""
 both = pytest.mark.parametrize("installer", ["uv", "pip"])
 
 
@@ -208,9 +214,18 @@ def test_the_framework_stays_although_a_newer_consumer_wants_another(tmp_path, i
     index.release("painter", "2.0", "2024-07-01", "from hub import new", ["torch>=2.9", "hub>=2"])
     index.release("reader", "1.0", "2024-07-01", "from hub import new", ["numpy", "hub>=2"])
     venv = make(tmp_path, "painter==1.0", "hub==2.1", "reader==1.0", installer=installer)
-    Environment(venv.prefix).add_torch()
+    Environment(venv.prefix).add_torch(init=WORKING_TORCH + CONVERSION)
     shown = report(*fix(venv))
     assert builds(shown) == {"painter": "1.5"}
+
+
+def test_a_companions_step_that_still_fails_is_not_taken_for_mended(tmp_path, index):
+    """NumPy's conversion runs in torch's trial, and fails with this small torch."""
+    venv = make(tmp_path, "painter==1.0", "hub==2.1")
+    Environment(venv.prefix).add_torch(init=WORKING_TORCH)
+    shown = report(*fix(venv))
+    assert (builds(shown), shown["plan"]["assurance"]) == ({"hub": "1.1"}, "resolved")
+    assert "This does not mend torch." in shown["plan"]["notes"]
 
 
 def test_a_move_that_the_rules_refuse_does_not_count(tmp_path, index):

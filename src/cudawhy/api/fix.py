@@ -146,7 +146,8 @@ def _apply(
     after = judge_after(observe_again())
     if "search" in before.fields:
         after = after._replace(fields={**after.fields, "search": before.fields["search"]})
-    keeping = () if is_locked else keeping_steps(target, prefer_uv=plan.owner == "uv")
+    needs_no_file = is_locked or plan.preloads
+    keeping = () if needs_no_file else keeping_steps(target, prefer_uv=plan.owner == "uv")
     after = after._replace(plan=_what_is_left(plan, after, keeping))
     return _with_outcome(after, "applied", "\n".join([*surprises, _how_to_undo(target)]), changes)
 
@@ -170,7 +171,8 @@ def undo_fix(where: Where) -> Report:
     undone = undo(prefix)
     changes = [Change(change.name, change.new, change.old) for change in undone.changes]
     headline = f"{prefix} is as it was before the fix"
-    headline += f" ({counted(len(changes), 'package')})." if changes else ", which had not got far."
+    ending = "." if undone.knew_every_file else ", which had not got far."
+    headline += f" ({counted(len(changes), 'package')})." if changes else ending
     return _with_outcome(Report("ok", headline), "undone", _what_was_set_aside(undone), changes)
 
 

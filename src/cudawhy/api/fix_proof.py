@@ -139,7 +139,7 @@ def _with_plan(report: Report, start: Standing, best: Standing) -> Report:
 def _named(start: Standing, member: str) -> set[str]:
     """A finding about its failure may have any of these as its subject."""
     failed = start.failing[member]
-    return {failed.module, failed.skew.provider, *failed.involved}
+    return {failed.module, failed.skew.member, failed.skew.provider, *failed.involved}
 
 
 def _assured(plan: Plan, start: Standing, best: Standing, left: set[str]) -> Plan:

@@ -13,7 +13,7 @@ from cudawhy.model.words import listed
 from cudawhy.plan.attempt import Attempt
 from cudawhy.plan.calendar import Calendar
 from cudawhy.plan.candidates import Candidate, Fault, of_draft, rounds
-from cudawhy.plan.moves import conflicts, dependants
+from cudawhy.plan.moves import conflicts, dependants, is_framework
 from cudawhy.plan.repair import plan_repair
 from cudawhy.plan.standing import OF_LIBRARIES, OF_VERSIONS, Standing, errors_in, skew_in
 from cudawhy.remedy.situation import Situation
@@ -111,7 +111,8 @@ class Search:
             change = listed(
                 [*map(str, candidate.install), *candidate.reinstall, *candidate.remove], most=4
             )
-            self.tried.append(Tried(change, "unavailable", str(failure)))
+            if change not in (one.change for one in self.tried):  # as it is for another day
+                self.tried.append(Tried(change, "unavailable", str(failure)))
             return None
         if candidate.draft and standing is self._start:
             self._static = attempt.identity
@@ -136,6 +137,9 @@ class Search:
             self._note(attempt, "unavailable", str(failure))
             return None
         self.has_run_static |= attempt.identity == self._static
+        if _swaps_framework_in_vain(after, before):
+            self._note(attempt, "fails", _what_is_left(after))
+            return None
         new, harmed = after.new_errors(self._start), self._start.passed & after.failing.keys()
         if new:
             self._note(attempt, "breaks", summary_of(new[0], Situation.of(after.snapshots[0])))
@@ -183,6 +187,7 @@ class Search:
         return standing.after(names, run.trials, run.faults, self._start.passed)
 
     def _note(self, attempt: Attempt, outcome: str, detail: str) -> None:
+        detail = self._workshop.as_real(detail)
         self.tried.append(Tried(str(attempt), outcome, detail))
         self._say(f"  {outcome}{': ' if detail else ''}{detail}")
 
@@ -195,6 +200,15 @@ def _is_gain(after: Standing, before: Standing) -> bool:
     )
     is_unmasked = is_mended and after.failing.keys() <= before.failing.keys() | before.stale
     return after.faults < before.faults or is_unmasked
+
+
+def _swaps_framework_in_vain(after: Standing, before: Standing) -> bool:
+    """Unless the rules ask for another build, only a whole repair is worth that."""
+    moved = after.attempt.changed_since(before.attempt)
+    is_swapped = any(
+        p.replaces and p.name in moved and is_framework(p.name) for p in after.attempt.picks
+    )
+    return is_swapped and bool(after.faults) and len(after.errors) >= len(before.errors)
 
 
 def _skews(standing: Standing) -> set[object]:

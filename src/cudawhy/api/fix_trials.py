@@ -80,6 +80,11 @@ class Workshop:
         """Installers look only at what they are asked for, and would leave its users behind."""
         wanted = earlier.requirements_with(candidate)
         held = self._held(candidate, now)
+        if day and earlier.picks and candidate.install:  # which may be later than the day
+            free = [pin for pin in held if pin.partition("==")[0] not in earlier.versions]
+            then = self._installer.resolve(list(map(str, candidate.install)), free, day, ())
+            wanted += [one.pin for one in then if one.name in candidate.names]
+            day = None
 
         def resolved(requirements: Sequence[str]) -> Attempt:
             pages = list(self._pages)
@@ -155,6 +160,9 @@ class Workshop:
         if not only:  # which would mean all
             return Run(staged.twin.machine)
         return run_members(staged.twin, only, bytecode=self._bytecode)
+
+    def as_real(self, text: str) -> str:
+        return self._overlay.as_real(text)
 
     def fault(self, skew: Skew, error: str, involved: Sequence[str]) -> Fault:
         """With what the known issues add, and the files that the overlay now shows."""

@@ -7,7 +7,7 @@ import re
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from datetime import date, timedelta
+from datetime import date
 
 from cudawhy.apply.installer import Job
 from cudawhy.apply.pip import PipProgram
@@ -16,8 +16,7 @@ from cudawhy.apply.uv import Uv
 from cudawhy.formats.requirement import satisfies
 
 _AT_ONCE = 4
-_LONG_AGO = date(2016, 1, 1)
-_CLOSE_ENOUGH = timedelta(days=35)
+_BEFORE_ANY = date(2000, 1, 1)
 
 
 def moment(day: date) -> str:
@@ -45,7 +44,7 @@ class _Releases:
 class UvReleases(_Releases):
     """uv lists no versions, but a lock of one package has the newest in a range, and its date."""
 
-    has_cheap_dates = True
+    most_dates = 24
 
     def __init__(self, job: Job, uv: Uv):
         super().__init__()
@@ -75,44 +74,34 @@ class UvReleases(_Releases):
 
 
 class PipReleases(_Releases):
-    """pip shows no dates, but from release 26 it lists the versions before one."""
+    """From release 26, pip can leave out what is newer than a day, and logs each file's date."""
 
-    has_cheap_dates = False
+    most_dates = 6  # each is a start of pip
 
     def __init__(self, job: Job, program: PipProgram):
         super().__init__()
         self._job, self._program = job, program
-        self._versions: dict[str, list[str]] = {}
+        self._printed: dict[tuple[str, ...], str] = {}
 
     def newest(self, name: str, specifier: str) -> str | None:
-        if name not in self._versions:
-            self._versions[name] = self._listed(name)
-        return next((one for one in self._versions[name] if satisfies(one, specifier)), None)
+        found = re.search(r"^Available versions: (.*)", self._ask(name), re.MULTILINE)
+        versions = found[1].split(", ") if found else []  # the newest first
+        return next((one for one in versions if satisfies(one, specifier)), None)
 
     def _date(self, name: str, version: str) -> date | None:
-        """By halving, to within a month, and never too early."""
         if not self._program.is_at_least(26):
             return None
+        log = self._ask(name, "-vv", "--uploaded-prior-to", moment(_BEFORE_ANY))
+        file = rf"\S+-{re.escape(version)}(?:[-+%]|\.tar|\.zip)"
+        days = re.findall(rf"Upload time (\d{{4}}-\d\d-\d\d) .*?: {file}", log)
+        return date.fromisoformat(min(days)) if days else None
 
-        def was_out(day: date) -> bool:
-            options = ("--uploaded-prior-to", moment(day), "--only-binary", ":none:")
-            return any(satisfies(one, f"=={version}") for one in self._listed(name, *options))
-
-        early, late = _LONG_AGO, date.today()
-        if not was_out(late):  # also where the index has no dates, which pip calls an error
-            return None
-        while late - early > _CLOSE_ENOUGH:
-            middle = early + (late - early) // 2
-            early, late = (early, middle) if was_out(middle) else (middle, late)
-        return late if early != _LONG_AGO else None  # a local file passes for any date
-
-    def _listed(self, name: str, *options: str) -> list[str]:
-        """The newest first."""
-        argv = (*self._program.command, "index", "versions", name, *options)
-        quiet = {"PIP_DISABLE_PIP_VERSION_CHECK": "1"}
-        try:
-            shown = self._job.runner.run("Asking the index", argv, quiet).shown
-        except Failure:
-            return []
-        found = re.search(r"^Available versions: (.*)", shown, re.MULTILINE)
-        return found[1].split(", ") if found else []
+    def _ask(self, *arguments: str) -> str:
+        if arguments not in self._printed:
+            argv = (*self._program.command, "index", "versions", *arguments)
+            quiet = {"PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+            try:
+                self._printed[arguments] = self._job.runner.run("Asking", argv, quiet).shown
+            except Failure as failure:  # as it does when it has left out every file
+                self._printed[arguments] = failure.output
+        return self._printed[arguments]

@@ -9,13 +9,11 @@ from typing import Protocol
 from cudawhy.model.snapshot import Snapshot
 from cudawhy.model.versions import release
 
-_MOST_ASKED = 24
-
 
 class Releases(Protocol):
     """The user's index."""
 
-    has_cheap_dates: bool  # False: each takes seconds
+    most_dates: int  # that are worth asking for at once
 
     def dates(self, releases: Sequence[tuple[str, str]]) -> list[date | None]: ...
 
@@ -32,12 +30,12 @@ class Calendar:
         dates = self._releases.dates([(one.name, one.version) for one in found])
         return {one.name: day for one, day in zip(found, dates) if day}
 
-    def if_cheap(self, names: Iterable[str]) -> dict[str, date]:
-        return self.of(*list(names)[:_MOST_ASKED]) if self._releases.has_cheap_dates else {}
+    def of_some(self, names: Iterable[str]) -> dict[str, date]:
+        return self.of(*list(names)[: self._releases.most_dates])
 
     def era(self, without: str = "") -> date | None:
         """The time that most of the stack is from."""
-        members = self.if_cheap(one.name for one in self._snapshot.installed if one.role == "used")
+        members = self.of_some(one.name for one in self._snapshot.installed if one.role == "used")
         days = sorted(day for name, day in members.items() if name != without)
         return days[len(days) // 2] if days else None
 

@@ -189,7 +189,7 @@ class _Ideas:
             present = [need for need in needs if self._snapshot.distribution(need.name)]
             for need in present[:1]:
                 sign, keep = ">" if self._is_past(need) else "<", [one.name for one in present]
-                day = self._latest(self._calendar.if_cheap(keep).values(), name)
+                day = self._latest(self._calendar.of_some(keep).values(), name)
                 as_of = (day + _TO_CATCH_UP, None) if day else (None,)
                 yield self._moving(
                     name, sign, f"it accepts {listed(keep, most=3)}", *keep, as_of=as_of
@@ -206,7 +206,7 @@ class _Ideas:
         narrowed = tuple(map(self._narrowed, needs))
         if any(map(self._is_past, needs)):
             return Candidate(why, narrowed)
-        day = self._latest(self._calendar.if_cheap([asker or self._asker]).values())
+        day = self._latest(self._calendar.of_some([asker or self._asker]).values())
         return Candidate(why, narrowed, as_of=(day, None) if day else (None,))
 
     def _latest(self, days: Iterable[date], without: str = "") -> date | None:
@@ -224,7 +224,7 @@ class _Ideas:
         if name == self._asker and own < day:
             day += _TO_CATCH_UP
         # The release of that day may have no wheel for this Python, or suit nobody else.
-        later = (day + years * _A_YEAR for years in range(4))
+        later = (day + years * _A_YEAR for years in range(2 if with_era else 4))
         as_of = tuple(one for one in later if own < day or one < own)
         why = f"of the same time as {other if other in days else 'the rest'}"
         return self._moving(name, ">" if own < day else "<", why, other, as_of=as_of)
@@ -246,7 +246,7 @@ class _Ideas:
         """Others in the traceback, and the asker's requirements that are furthest from its time."""
         asker = self._snapshot.distribution(self._asker)
         needs = (need.name for need in declared_needs(asker.requires if asker else ()))
-        days = self._calendar.if_cheap((self._asker, *(n for n in needs if not is_vendor(n))))
+        days = self._calendar.of_some((self._asker, *(n for n in needs if not is_vendor(n))))
         own = days.get(self._asker)
         far = [name for name in days if own and abs(days[name] - own) > _A_YEAR]
         far.sort(key=days.__getitem__)

@@ -45,12 +45,17 @@ class Standing(NamedTuple):
         worked: frozenset[str],
     ) -> Standing:
         """`ran` were asked to run, and `worked` passed before anything was changed."""
-        failing = {name: failed for name, failed in self.failing.items() if name not in ran}
-        for failed in faults:
-            is_harm = failed.skew.member in worked and not failed.trial.works_after
-            if failed.severity == "error" or is_harm:
-                failing.setdefault(failed.skew.member, failed)
         tried = {trial.member.distribution for trial in trials}
+        failing = {name: failed for name, failed in self.failing.items() if name not in tried}
+        culprits = {f.skew.provider for f in faults if f.severity == "error"} - {""}
+        for failed in faults:
+            # A companion's operators run in its framework's trial, which is then the one to repeat.
+            owner = failed.trial.member.distribution
+            name = owner if self.snapshots[0].distribution(owner) else failed.skew.member
+            # What only warns counts too if it is our doing, or another victim of the same fault.
+            is_ours = name in worked or name in self.failing or failed.skew.provider in culprits
+            if failed.severity == "error" or (is_ours and not failed.trial.works_after):
+                failing.setdefault(name, failed)
         errors = [(t.member.distribution, s.name) for t in trials for s in t.steps if s.error]
         unloaded = {name for name, step in errors if step in ("import", "start")}
         return self._replace(
