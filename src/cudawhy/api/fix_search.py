@@ -21,7 +21,7 @@ from cudawhy.report.summaries import summary_of
 from cudawhy.report.trial import doing, last_line
 from cudawhy.watch.trial.members import members_of
 
-MOST_TRIALS, MOST_SECONDS = 16, 420
+MOST_TRIALS, MOST_SECONDS = 16, 300
 _FAULTS_AT_ONCE = 3
 
 
@@ -82,8 +82,7 @@ class Search:
 
     def _attempts(self, standing: Standing, faults: Sequence[Fault]) -> Iterator[Attempt]:
         now = standing.snapshots[0]
-        repair = plan_repair(standing.snapshots)
-        static = of_draft(repair.end) if repair and not repair.other_python else None
+        static = _static_plan(standing)
         # What the GPU needs is not a matter of search, and decides what the rest must go with.
         is_for_gpu = any(error.cause not in OF_VERSIONS for error in standing.errors)
         first = [[static]] if static and is_for_gpu else []
@@ -190,6 +189,14 @@ class Search:
         detail = self._workshop.as_real(detail)
         self.tried.append(Tried(str(attempt), outcome, detail))
         self._say(f"  {outcome}{': ' if detail else ''}{detail}")
+
+
+def _static_plan(standing: Standing) -> Candidate | None:
+    try:
+        repair = plan_repair(standing.snapshots)
+    except Exception:  # `check` reports that, and the other candidates stand without it
+        return None
+    return of_draft(repair.end) if repair and not repair.other_python else None
 
 
 def _is_gain(after: Standing, before: Standing) -> bool:
