@@ -11,6 +11,7 @@ from cudawhy.api import fix_search
 from cudawhy.api.fix import apply_fix, show_fix
 from cudawhy.model.request import WhatIf, Where
 from tests.apply.test_verify import TORCH
+from tests.support.binaries import library
 from tests.support.cli import cudawhy, refusal, report
 from tests.support.dated_index import DatedIndex
 from tests.support.environments import Environment
@@ -142,6 +143,27 @@ def test_two_faults_get_two_moves(tmp_path, index, installer):
         "hub": "1.1",
     }
     assert imports(venv, "painter", "player")
+
+
+def test_a_move_that_a_later_one_makes_needless_is_left_out(tmp_path, index):
+    """The static plan takes NumPy 1 for player 1.0, whose import fails for another reason."""
+    index.release("numpy", "2.0.2", "2024-08-01")
+    built = library(
+        tmp_path / "_ext.so",
+        ["PyInit__ext"],
+        strings=["numpy.core._multiarray_umath", "_ARRAY_API"],
+    )
+    files = {
+        "player/__init__.py": "from hub import gone\nfrom . import _ext",
+        "player/_ext.abi3.so": built.read_bytes(),
+    }
+    index.date("player", index.add("player", "1.0", files, ["numpy", "hub"]).name, "2024-06-02")
+    index.release("player", "2.0", "2024-07-01", "import hub", ["numpy", "hub"])
+    venv = make(tmp_path, "player==1.0", "hub==2.1")
+    venv.install("numpy==2.0.2")
+    shown = report(*fix(venv))
+    assert outcomes(shown)[0] == ("numpy 1.26.4", "helps")
+    assert builds(shown) == {"player": "2.0"}
 
 
 def test_the_plan_names_the_dependencies_that_the_trial_had(tmp_path, index):

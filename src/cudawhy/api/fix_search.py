@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from cudawhy.api.fix_trials import Staged, Workshop
 from cudawhy.apply.process import Failure, Say
+from cudawhy.formats.requirement import parse_need
 from cudawhy.knowledge.packages import is_vendor
 from cudawhy.model.words import listed
 from cudawhy.plan.attempt import Attempt
@@ -65,7 +66,22 @@ class Search:
             branch.rank += 1
             if after := self._try(branch.standing, attempt):
                 is_gain = after is self.best
+                if not after.faults:
+                    self._without_detour(branch.standing)
+                    return
                 branches.append(self._branch(after, branch.rank + (-4 if is_gain else 1)))
+
+    def _without_detour(self, before: Standing) -> None:
+        """Earlier moves that mended no import may be needless after the last one."""
+        start, whole = self._start, self.best.attempt
+        if before is start or not start.failing.keys() <= before.failing.keys():
+            return
+        last = [pick for pick in whole.picks if pick.name in whole.changed_since(before.attempt)]
+        needs = tuple(filter(None, (parse_need(pick.requirement) for pick in last)))
+        alone = self._resolve(start, Candidate(last[0].why, needs)) if last else None
+        if alone and len(alone.moves) < len(whole.moves) and alone.identity not in self._seen:
+            after = self._try(start, alone)
+            self.best = after if after and not after.faults else self.best
 
     def _branch(self, standing: Standing, rank: int) -> _Branch:
         """The overlay must still show it."""
