@@ -329,3 +329,39 @@ def test_what_the_index_gains_after_the_proof_is_not_installed(tmp_path, index):
 def test_verify_needs_an_environment_on_this_machine(tmp_path):
     assert "--verify runs only" in refusal("fix", "--verify", "--root", tmp_path)
     assert "--verify does not go with --undo" in refusal("fix", "--verify", "--undo")
+
+
+def test_a_package_outside_the_stack_is_not_broken_for_the_repair(tmp_path, index):
+    index.release("website", "1.0", "2024-07-01", "from hub import new", ["hub>=2"])
+    venv = make(tmp_path, "painter==1.0", "hub==2.1", "website==1.0")
+    shown = report(*fix(venv))
+    assert ("hub 1.1", "breaks") in outcomes(shown)
+    assert shown["plan"] is None
+
+
+def test_a_declared_range_that_the_repair_leaves_is_named(tmp_path, index):
+    index.release("website", "1.0", "2024-07-01", "import hub", ["hub>=2"])
+    shown = report(*fix(make(tmp_path, "painter==1.0", "hub==2.1", "website==1.0")))
+    assert builds(shown) == {"hub": "1.1"}
+    assert shown["plan"]["notes"] == ["This leaves a declared requirement unmet: website's on hub."]
+
+
+def test_a_package_that_rewrites_its_own_file_in_a_trial_leaves_the_real_one(tmp_path, index):
+    source = (
+        "import hub\nif not hasattr(hub, 'new'): open(__path__[0] + '/table.txt', 'w').write('old')"
+    )
+    files = {"reader/__init__.py": source, "reader/table.txt": "new"}
+    index.add("reader", "1.0", files, ["numpy", "hub"])
+    venv = make(tmp_path, "painter==1.0", "hub==2.1", "reader==1.0")
+    assert builds(report(*fix(venv))) == {"hub": "1.1"}
+    assert (venv.site / "reader/table.txt").read_text() == "new"
+
+
+@pytest.mark.parametrize("words", ["hub is too old", "cannot connect to display"])
+def test_what_worked_must_be_seen_to_work_again(tmp_path, index, words):
+    update_check = (
+        "import socket\ntry: socket.create_connection(('127.0.0.1', 9))\nexcept OSError: pass\n"
+    )
+    source = f"{update_check}import hub\nif not hasattr(hub, 'new'): raise RuntimeError({words!r})"
+    index.release("reader", "1.0", "2024-07-01", source, ["numpy", "hub"])
+    assert report(*fix(make(tmp_path, "painter==1.0", "hub==2.1", "reader==1.0")))["plan"] is None

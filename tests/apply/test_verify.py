@@ -2,8 +2,8 @@
 
 import pytest
 
+from cudawhy.api import verify
 from cudawhy.api.check import judge
-from cudawhy.api.verify import verify
 from cudawhy.model.request import WhatIf, Where
 from cudawhy.sources.where import observe
 from tests.support.cli import codes, report
@@ -127,7 +127,9 @@ def test_an_import_that_needs_the_driver_proves_nothing_on_a_login_node(tmp_path
 def test_the_deadline_tells_a_hung_gpu_from_a_slow_import(options, verdict, errors, tmp_path):
     env = make(tmp_path / "env", gpus=1, **options)
     snapshots = observe(Where(str(env.python)), WhatIf(("T4",), "580.95.05"))
-    verified = verify(judge(snapshots), snapshots[0], seconds=2)
+    verified = verify.verified(
+        judge(snapshots), snapshots[0], verify.run_members(snapshots[0], seconds=2)
+    )
     assert (verified.verdict, codes(verified.to_json())) == (verdict, errors)
 
 

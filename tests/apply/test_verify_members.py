@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from cudawhy.api.check import judge
-from cudawhy.api.verify import failures, run_members, verified
+from cudawhy.api.verify import run_members, verified
 from cudawhy.model.details.stack import Skew
 from cudawhy.model.installed import BrokenImport
 from cudawhy.model.request import WhatIf, Where
@@ -27,6 +27,10 @@ def add(env, name, source="", requires=("torch",), module=None, **others):
 def hidden(source):
     """Out of reach of the rules that only read."""
     return f"exec({source!r})"
+
+
+def failures(snapshot, only=()):
+    return tuple(one for one in run_members(snapshot, only).faults if one.severity == "error")
 
 
 def snapshot_of(env):
@@ -106,7 +110,7 @@ def test_one_root_is_one_finding(env):
         "left 1.0 fails: base 1.0 needs hub.fetch, which hub 1.0 does not have."
     )
     assert found["evidence"][-1]["fact"] == "it also takes down right and base"
-    assert found["commands"][0][:3] == ["cudawhy", "fix", "--verify"]
+    assert found["commands"][0][2:5] == ["cudawhy", "fix", "--verify"]
     ignored = env.check("--verify", "--ignore", found["code"])
     assert ignored["verdict"] == "ok" and "has no other error" in ignored["headline"]
 
@@ -210,7 +214,7 @@ def test_a_crash_and_a_hang_leave_the_others_to_run(env, either_way):
     add(env, "b-hang", "import time; time.sleep(600)")
     add(env, "c-fine")
     run = run_members(snapshot_of(env), seconds=5)
-    assert [(failed.module, failed.error) for failed in run.failures] == [
+    assert [(failed.module, failed.error) for failed in run.faults] == [
         ("a_crash", "Aborted (signal 6)")
     ]
     assert [unknown.what for unknown in run.unknowns] == ["whether b_hang runs"]

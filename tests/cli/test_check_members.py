@@ -10,7 +10,7 @@ from tests.support.environments import LOADS, Environment, Site
 
 NUMPY_1 = ["numpy.core._multiarray_umath", "numpy.core.multiarray failed to import"]
 CYTHON = ["numpy.core.multiarray failed to import", "flatiter"]
-PYBIND11 = ["numpy.core.multiarray", "pybind11 numpy support requires numpy >= 1.7.0"]
+PYBIND11 = ["numpy.core.multiarray", "_ARRAY_API", "pybind11 numpy support requires numpy >= 1.7.0"]
 
 
 def numpy_2(least):

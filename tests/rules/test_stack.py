@@ -1,6 +1,10 @@
 """The members of a stack against each other. The real interpreter says what is true."""
 
 import shlex
+import shutil
+import sys
+import time
+import zipfile
 
 import pytest
 
@@ -71,8 +75,16 @@ def test_a_name_that_the_provider_lacks_is_an_error_that_names_both(
     (error,) = stack.found()
     assert (error["cause"], error["code"]) == ("not-gpu", "package-versions-clash")
     assert error["summary"] == f"painter 1.0 fails: it needs {wanted}, which hub 2.0 does not have."
-    assert error["commands"] == [
-        ["cudawhy", "fix", "--verify", "--apply", "--python", str(stack.python)]
+    (search,) = error["commands"]
+    assert search[:8] == [
+        sys.executable,
+        "-m",
+        "cudawhy",
+        "fix",
+        "--verify",
+        "--apply",
+        "--python",
+        str(stack.python),
     ]
 
 
@@ -91,6 +103,22 @@ def test_a_name_that_the_provider_lacks_is_an_error_that_names_both(
             "import numpy as np\ndef later(x=1):\n    return np.float_\nif x := 0:\n    np.float_\n",
         ),
         (LAZY, "from hub import download\n"),
+        (PLAIN, 'QUOTES = \'"""\'\n"""\nimport absent\n"""\n'),
+        (
+            {"hub/__init__.py": "import numpy\nnumpy.float_ = float\n"},
+            "import hub\nimport numpy as np\nK = np.float_\n",
+        ),
+        (
+            {"hub/__init__.py": "float_ = 1\n"},
+            "import numpy as onp\nimport hub as np\nK = np.float_\n",
+        ),
+        (
+            {
+                "hub/__init__.py": "import sys\nsys.path.insert(0, __path__[0] + '/in')\n",
+                "hub/in/lent.py": "",
+            },
+            "import hub\nimport lent\n",
+        ),
         (
             {
                 "hub/__init__.py": "from . import _fill\n",
@@ -161,7 +189,7 @@ def test_no_range_is_offered_that_would_break_another_package(stack):
     stack.add("easel", "1.0", "", ("numpy", "hub<2"))
     (error,) = stack.found()
     assert stack.report["plan"] is None
-    assert error["commands"][0][:3] == ["cudawhy", "fix", "--verify"]
+    assert error["commands"][0][2:5] == ["cudawhy", "fix", "--verify"]
 
 
 def test_what_lies_outside_the_stack_or_applies_elsewhere_is_left_alone(stack):
@@ -276,3 +304,76 @@ def test_a_torch_that_is_gone_comes_back_in_a_build_for_the_gpu(tmp_path):
     stack.add("painter", "1.0", "import torch\n", ("torch>=2",))
     (error,) = stack.found(gpu="GTX 1080")
     assert "+cu126" in shlex.join(error["commands"][-1])
+
+
+def test_modules_that_start_up_hooks_and_archives_supply_count(stack, tmp_path):
+    stack.add("hub", "2.0", PLAIN, ())
+    stack.write("sitecustomize.py", "import sys, os\nsys.modules['hub.legacy'] = os\n")
+    with zipfile.ZipFile(stack.site / "packed-1.0-py3.egg", "w") as egg:
+        egg.writestr("packed/__init__.py", "")
+    stack.write("easy-install.pth", "./packed-1.0-py3.egg\n")
+    (tmp_path / "checkout/mine").mkdir(parents=True)
+    (tmp_path / "checkout/mine/__init__.py").write_text("")
+    finder = f"""import sys, importlib.machinery as m
+MAPPING = {{'mine': '{tmp_path}/checkout/mine'}}
+class Finder:
+    def find_spec(name, *_):
+        return m.PathFinder.find_spec(name, [MAPPING[name][:-5]]) if name in MAPPING else None
+sys.meta_path.append(Finder)
+"""
+    hooks = {
+        "__editable___mine_finder.py": finder,
+        "__editable__.mine.pth": "import __editable___mine_finder\n",
+    }
+    stack.add("mine", "1.0", hooks, ())
+    stack.add("painter", "1.0", "import hub.legacy, packed, mine\n")
+    assert stack.run("import painter").stderr == ""
+    assert stack.found() == []
+
+
+def test_a_folder_of_data_hides_no_fault(stack, tmp_path):
+    stack.add("hub", "2.0", PLAIN, ())
+    stack.add("painter", "1.0", "from hub import fetch\n")
+    (tmp_path / "hub").mkdir()
+    assert stack.run("import painter", cwd=tmp_path).returncode
+    assert len(stack.found(cwd=tmp_path)) == 1
+
+
+def test_another_flavour_meets_a_requirement_and_is_not_overwritten(stack):
+    stack.add("opencv-python-headless", "4.10.0", {"cv2/__init__.py": ""})
+    stack.add("painter", "1.0", "import cv2, yaml\n", ("numpy", "opencv-python>=4.6", "pyyaml"))
+    assert len(stack.found()) == 1
+    assert stack.steps() == ["pyyaml"]
+
+
+def test_a_declared_requirement_is_missed_even_by_a_package_that_changes_the_path(stack):
+    stack.add(
+        "painter", "1.0", "import sys\nsys.path.append('.')\nimport jinja2\n", ("numpy", "jinja2")
+    )
+    assert [error["code"] for error in stack.found()] == ["requirement-missing"]
+
+
+@pytest.mark.parametrize(("source", "severity"), [("import shell\n", "error"), ("", "warning")])
+def test_a_lost_requirement_is_an_error_only_where_an_import_meets_it(stack, source, severity):
+    stack.add("shell", "1.0", {"shell/__init__.py": "", "shell/main.py": ""}, ())
+    shutil.rmtree(stack.site / "shell")
+    stack.add("painter", "1.0", source, ("numpy", "shell"))
+    assert [found["code"] for found in stack.found(severity)] == ["file-missing"]
+
+
+def test_the_cache_notices_a_folder_that_appears_and_a_file_that_is_edited(stack, tmp_path):
+    stack.add("painter", "1.0", "import settings\n")
+    variables = {"PYTHONPATH": str(tmp_path / "later")}
+    time.sleep(2.1)  # files that have just changed are not cached
+    assert len(stack.found(variables=variables)) == 1
+    (tmp_path / "later").mkdir()
+    (tmp_path / "later/settings.py").write_text("")
+    assert stack.found(variables=variables) == []
+    assert len(stack.found()) == 1
+    stack.write("painter/__init__.py", "")
+    assert stack.found() == []
+
+
+def test_brackets_that_never_close_cost_no_more_than_the_file(stack):
+    stack.add("painter", "1.0", '"""' + "\nfrom a import (" * 100_000 + '"""')
+    assert stack.found() == []

@@ -19,6 +19,7 @@ from cudawhy.model.words import counted, listed
 from cudawhy.plan.attempt import Attempt
 from cudawhy.plan.draft import Draft
 from cudawhy.plan.fit import Setting, distinct
+from cudawhy.plan.moves import conflicts
 from cudawhy.plan.repair import Repair, python_of
 from cudawhy.plan.standing import Standing, errors_in, skew_in
 from cudawhy.remedy.dialects.owners import plan_of
@@ -146,6 +147,9 @@ def _assured(plan: Plan, start: Standing, best: Standing, left: set[str]) -> Pla
     failed = start.failing.keys() - set(best.attempt.removals)
     is_shown = bool(start.failing) and not best.failing and failed <= best.imported
     notes = [f"This does not mend {listed(sorted(left))}."] if left else []
+    clashes = sorted(conflicts(start.snapshots[0], best.attempt.moves))
+    if left_ranges := [f"{asker}'s on {name}" for asker, name in clashes]:
+        notes.append(f"This leaves a declared requirement unmet: {listed(left_ranges, most=4)}.")
     return plan._replace(
         assurance="imported" if is_shown else "resolved", notes=(*plan.notes, *notes)
     )

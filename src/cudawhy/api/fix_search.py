@@ -155,7 +155,7 @@ class Search:
         if _swaps_framework_in_vain(after, before):
             self._note(attempt, "fails", _what_is_left(after))
             return None
-        new, harmed = after.new_errors(self._start), self._start.passed & after.failing.keys()
+        new, harmed = after.new_errors(self._start), self._harmed(after)
         if new:
             self._note(attempt, "breaks", summary_of(new[0], Situation.of(after.snapshots[0])))
             return after if all(e.cause in (*OF_VERSIONS, *OF_LIBRARIES) for e in new) else None
@@ -191,15 +191,32 @@ class Search:
         if after.new_errors(self._start):
             return after
         after = self._ran(after, staged, set(failing))
-        if _is_gain(after, before) and not self._start.passed & after.failing.keys():
+        if _is_gain(after, before) and not self._harmed(after):
             after = self._ran(after, staged, set(after.stale) & members)
+            after = self._with_outsiders(after, staged, members)
         return after
+
+    def _harmed(self, after: Standing) -> set[str]:
+        """What fails now and did not before. Packages outside the stack were not run then."""
+        is_outside = {one.name: not one.role for one in self._start.snapshots[0].installed}
+        new = after.failing.keys() - self._start.failing.keys()
+        return {name for name in new if name in self._start.passed or is_outside.get(name)}
+
+    def _with_outsiders(self, after: Standing, staged: Staged, members: set[str]) -> Standing:
+        """Runs the other packages whose declared ranges the moves leave."""
+        moves = after.attempt.moves
+        askers = {asker for asker, _ in conflicts(self._start.snapshots[0], moves)} - members
+        faults = self._workshop.run(staged, askers).faults
+        ours = {failed.skew.member: failed for failed in faults if failed.skew.provider in moves}
+        return after._replace(failing={**after.failing, **ours})
 
     def _ran(self, standing: Standing, staged: Staged, names: set[str]) -> Standing:
         run = self._workshop.run(staged, names)
-        for slow in (unknown for unknown in run.unknowns if unknown.decisive):
-            raise Failure(f"the trial did not show {slow.what}: {slow.why}")
-        return standing.after(names, run.trials, run.faults, self._start.passed)
+        after = standing.after(names, run.trials, run.faults, self._start.passed)
+        unproven = (names & self._start.passed) - after.passed - after.stale - after.failing.keys()
+        for unknown in (one for one in run.unknowns if one.decisive or unproven):
+            raise Failure(f"the trial did not show {unknown.what}: {unknown.why}")
+        return after
 
     def _note(self, attempt: Attempt, outcome: str, detail: str) -> None:
         detail = self._workshop.as_real(detail)

@@ -24,8 +24,6 @@ from cudawhy.sources.live import local_machine
 from cudawhy.watch.trial.members import members_of
 from cudawhy.watch.trial.running import DEADLINE_SECONDS, run_trials
 
-__all__ = ["Failed", "Run", "failures", "run_members", "verified", "verify"]
-
 _IGNORING = "This environment has no other error"
 
 
@@ -35,17 +33,6 @@ class Run(NamedTuple):
     faults: tuple[Failed, ...] = ()  # of any severity
     unknowns: tuple[Unknown, ...] = ()
 
-    @property
-    def failures(self) -> tuple[Failed, ...]:
-        return tuple(failed for failed in self.faults if failed.severity == "error")
-
-
-def failures(
-    snapshot: Snapshot, only: Collection[str] = (), say: Say = silent
-) -> tuple[Failed, ...]:
-    """What fails for a user. `only` names the distributions to run."""
-    return run_members(snapshot, only, say).failures
-
 
 def run_members(
     snapshot: Snapshot,
@@ -54,7 +41,7 @@ def run_members(
     seconds: float = DEADLINE_SECONDS,
     bytecode: str | None = None,
 ) -> Run:
-    """Runs that are given the same folder as `bytecode` compile each Python file only once."""
+    """`only` names distributions. Runs that share the folder `bytecode` compile each file once."""
     if not snapshot.interpreter:
         return Run(snapshot.machine)
     seconds += driver_seconds() or 0
@@ -68,10 +55,6 @@ def run_members(
     faults = tuple(one for one in sifted if isinstance(one, Failed))
     unknowns = tuple(dict.fromkeys(one for one in sifted if isinstance(one, Unknown)))
     return Run(machine, trials, faults, unknowns)
-
-
-def verify(report: Report, snapshot: Snapshot, seconds: float = DEADLINE_SECONDS) -> Report:
-    return verified(report, snapshot, run_members(snapshot, seconds=seconds))
 
 
 def verified(report: Report, snapshot: Snapshot, run: Run, policy: Policy | None = None) -> Report:

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from cudawhy.api.explain import explain_text
 from cudawhy.diagnose.runner import diagnose
 from cudawhy.knowledge.codes import finding, problem
-from cudawhy.knowledge.known_issues import bad_pairs
 from cudawhy.knowledge.packages import traits_of
 from cudawhy.model.details.stack import Skew
 from cudawhy.model.evidence import Evidence, Origin
@@ -15,6 +14,7 @@ from cudawhy.model.finding import Finding
 from cudawhy.model.snapshot import Snapshot
 from cudawhy.model.trial import Failed, Trial
 from cudawhy.model.words import listed
+from cudawhy.plan.standing import a_run_can_tell
 from cudawhy.plan.validated import is_plain_requirement
 from cudawhy.remedy.situation import Situation
 from cudawhy.report.findings import finding_of
@@ -202,12 +202,11 @@ def without_disproved(
         return list(predicted)
     tried = {trial.member.distribution for trial in trials}
     passed = tried - {t.member.distribution for t in trials if any(s.error for s in t.steps)}
-    beyond_a_trial = {pair.needs for pair in bad_pairs()}
     disproved = {
         (found.code, found.subject)
         for found in diagnose(snapshot).errors
         if isinstance(found.detail, Skew) and found.detail.member in passed
-        if found.detail.wanted not in beyond_a_trial
+        if a_run_can_tell(found.detail)
     }
     return [
         one

@@ -24,6 +24,7 @@ from cudawhy.apply.installed import (
 )
 from cudawhy.apply.process import Failure, Runner, reason
 from cudawhy.apply.target import Target, is_inside, read_target
+from cudawhy.probe.trial import COPY_MARK
 from cudawhy.store.folders import cache_folder
 from cudawhy.store.scratch import scratch_folder
 
@@ -60,16 +61,26 @@ class Overlay:
         for site in target.sites:
             _mirror(site, self._site, (site,))
         self._lend(target.prefix, self.prefix)
+        os.mkdir(os.path.join(self.prefix, COPY_MARK))
 
     def show(self, staged: Sequence[Distribution] = (), removals: Collection[str] = ()) -> None:
-        """Makes it the real environment without `removals`, and with `staged` in place."""
+        """Makes it the real environment without `removals`, and with `staged` in place.
+
+        Raises Failure.
+        """
+        try:
+            self._relink(staged, removals)
+        except OSError as error:
+            raise Failure(f"Linking the copy failed: {reason(error)}") from None
+
+    def _relink(self, staged: Sequence[Distribution], removals: Collection[str]) -> None:
         names = {*removals, *(found.name for found in staged)}
         wanted: dict[str, str | None] = {path: self._original(path) for path in self._changed}
         changes: dict[str, str | None] = dict.fromkeys(self._leaving(names))
         changes.update(pair for found in staged for pair in self._files(found).items())
         wanted.update(changes)
         self._changed.update(changes)
-        for relative in wanted:
+        for relative in sorted(wanted, reverse=True):  # a folder may give way to a file
             self._unlink(os.path.join(self._site, relative))
         for relative, source in wanted.items():
             if source:

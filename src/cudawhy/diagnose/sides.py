@@ -3,38 +3,17 @@
 from __future__ import annotations
 
 import re
-import sys
 
 from cudawhy.formats.requirement import declared_needs
-from cudawhy.knowledge.messages import (
-    distribution_of,
-    is_known_distribution,
-    names_table,
-    requirement_for,
-)
+from cudawhy.knowledge.tables import table
 from cudawhy.model.details.stack import Skew
 from cudawhy.model.package import canonical_name
 from cudawhy.model.snapshot import Snapshot
 from cudawhy.model.trial import Raised
-from cudawhy.rules.requirements import is_met, unmet_needs
+from cudawhy.rules.providers import declared_as, installed_as
+from cudawhy.rules.requirements import is_met
 
 _LONGEST = 240
-
-
-def installed_as(module: str, snapshot: Snapshot) -> str:
-    """The distribution that has this module, or its top package. Empty if none does."""
-    parts = module.split(".")
-    names = {".".join(parts[: size + 1]) for size in range(len(parts))}
-    owners = [one.name for one in snapshot.installed if names.intersection(one.modules)]
-    guesses = [name for name in _likely_names(module) if snapshot.distribution(name)]
-    return next((name for name in guesses if name in owners or not owners), "".join(owners[:1]))
-
-
-def _likely_names(module: str) -> list[str]:
-    parts, names = module.split("."), names_table()
-    dotted = [canonical_name("-".join(parts[:size])) for size in range(len(parts), 0, -1)]
-    known = (names[table].get(parts[0]) for table in ("frameworks", "extensions", "other_modules"))
-    return [*dotted[:-1], *filter(None, known), dotted[-1]]
 
 
 def passed_through(raised: Raised, snapshot: Snapshot) -> list[str]:
@@ -45,7 +24,7 @@ def passed_through(raised: Raised, snapshot: Snapshot) -> list[str]:
 def skew_of(member: str, raised: Raised, snapshot: Snapshot) -> Skew:
     chain = passed_through(raised, snapshot) or [member]
     if (module := _absent_module(raised)) and not _is_pythons(module):
-        provider = installed_as(module, snapshot) or _declared_as(module, snapshot)
+        provider = installed_as(module, snapshot) or declared_as(module, snapshot)
         return Skew(member, chain[-1], provider, "module", module)
     name = _absent_name(raised)
     if name and not _is_pythons(name) and (provider := installed_as(name, snapshot)):
@@ -66,8 +45,10 @@ def _absent_module(raised: Raised) -> str:
 
 
 def _is_pythons(module: str) -> bool:
-    top = module.partition(".")[0]
-    return top in getattr(sys, "stdlib_module_names", ()) or top in ("distutils", "imp")
+    """Or was, in any release. `_lzma` is the compiled part of `lzma`."""
+    rows = table("imports")["standard_modules"]
+    names = " ".join((rows["names"], *rows["gone"].values())).split()
+    return module.partition(".")[0].lstrip("_") in names
 
 
 def _absent_name(raised: Raised) -> str:
@@ -82,20 +63,6 @@ def _absent_name(raised: Raised) -> str:
         return f"{found[1]}.{found[2]}"
     found = re.search(r"'(\w+)' (?:object )?has no attribute '(\w+)'", raised.message)
     return f"{raised.owner}.{found[1]}.{found[2]}" if found and raised.owner else ""
-
-
-def _declared_as(module: str, snapshot: Snapshot) -> str:
-    """The absent distribution that has the module. Never a guess, since it may be installed."""
-    guesses = _likely_names(module)
-    absent = [
-        need.name for _, need in unmet_needs(snapshot) if not snapshot.distribution(need.name)
-    ]
-    top = re.escape(canonical_name(module.partition(".")[0]))
-    alike = rf"(py|python-)?{top}(-?py|-python)?|({'|'.join(map(re.escape, guesses))})(-.+)?"
-    declared = [name for name in guesses if name in absent]
-    declared += [name for name in absent if re.fullmatch(alike, name)]
-    is_known = is_known_distribution(module) or distribution_of(module.partition(".")[0])
-    return next(iter(declared), requirement_for(module) if is_known else "")
 
 
 def _suspects(raised: Raised, chain: list[str], snapshot: Snapshot) -> tuple[str, str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from cudawhy.diagnose.sides import installed_as, passed_through, skew_of
+from cudawhy.diagnose.sides import passed_through, skew_of
 from cudawhy.formats.requirement import declared_needs, parse_need
 from cudawhy.model.details.stack import Skew
 from cudawhy.model.evidence import Unknown
@@ -13,6 +13,7 @@ from cudawhy.model.package import canonical_name
 from cudawhy.model.problem import Severity
 from cudawhy.model.snapshot import Snapshot
 from cudawhy.model.trial import Failed, Raised, Step, Trial
+from cudawhy.rules.providers import installed_as
 
 _NEEDS_DRIVER = (
     r"libcuda\.so|nvcuda\.dll|libnvidia-|libnvcuvid|libnvoptix|no NVIDIA driver|CUDA Setup failed"
@@ -27,6 +28,7 @@ _NEEDS_DISPLAY = (
 _CONFINED = (
     r"cudawhy-\w+[/\\]+home|OfflineModeIsEnabled|LocalEntryNotFound|CUDA in forked subprocess"
 )
+_OF_THE_NETWORK = r"(?im)^(?!\s).*(?:network|connect|download|internet|offline|fetch|URLError)"
 _LOADER = r"\blib[\w+-]+\.so\b|\w\.dll\b|undefined symbol|DLL load failed|libdevice|libNVVM"
 
 
@@ -71,7 +73,9 @@ def _proves_nothing(step: Step, trial: Trial, has_gpu: bool, seconds: float) -> 
         why = "it was killed, as happens when memory runs out"
         return Unknown(what, why, "Try again with more memory.", decisive=True)
     is_of_code = raised and {"ImportError", "AttributeError"}.intersection(raised.kinds)
-    if (step.wanted_network or re.search(_CONFINED, step.error or "")) and not is_of_code:
+    # A check for updates often fails in silence, before the real fault.
+    is_offline = step.wanted_network and re.search(_OF_THE_NETWORK, step.error or "")
+    if (is_offline or re.search(_CONFINED, step.error or "")) and not is_of_code:
         why = "it runs in a forked process here, with no network and an empty home folder"
         return Unknown(what, why, f"Import {step.subject} yourself.")
     return None
@@ -124,7 +128,7 @@ def _failed(step: Step, trial: Trial, snapshot: Snapshot) -> Failed:
 def _severity(skew: Skew, step: Step, trial: Trial) -> Severity:
     """Where a dependency's failure matters, the package that needs it fails too."""
     if trial.member.is_incidental:
-        return "note" if skew.kind == "module" else "warning"
+        return "note" if skew.kind == "module" and not trial.member.steps else "warning"
     is_partial = step.name in trial.member.side_steps or _is_an_extra(skew, trial)
     return "warning" if trial.works_after or is_partial else "error"
 

@@ -13,7 +13,7 @@ class Installed(NamedTuple):
     role: Role = ""
     modules: tuple[str, ...] = ()  # the top-level names that it can be imported by
     requires: tuple[str, ...] = ()  # PEP 508, without those of its extras
-    from_index: bool = True  # False for a checkout, a file or an address: a namesake is another's
+    from_index: bool = True  # False for a checkout, a file, an address, conda's and the system's
     imported_by: str = ""  # a used member whose import is sure to load it
 
     @property

@@ -48,6 +48,8 @@ def _cures(snapshot: Snapshot, skew: Skew) -> Iterator[Need]:
     yield from _known_cures(skew)
     if skew.provider and not snapshot.distribution(skew.provider):
         yield Need(skew.provider)
+    if not skew.provider and skew.kind == "module":  # it may lie in one of another name
+        yield from also_missing(snapshot, skew)
 
 
 def _known_cures(skew: Skew) -> Iterator[Need]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from cudawhy.knowledge.known_issues import bad_pairs
 from cudawhy.model.details.stack import Skew
 from cudawhy.model.problem import Problem
 from cudawhy.model.snapshot import Snapshot
@@ -77,8 +78,13 @@ def errors_in(snapshots: Sequence[Snapshot]) -> tuple[Problem, ...]:
         error
         for error in found
         if error.certainty != "possible"
-        if not (isinstance(error.detail, Skew) and error.detail.kind != "other")
+        if not (isinstance(error.detail, Skew) and a_run_can_tell(error.detail))
     )
+
+
+def a_run_can_tell(skew: Skew) -> bool:
+    """A known pair may fail only further on than a first step."""
+    return skew.kind != "other" and all(pair.needs != skew.wanted for pair in bad_pairs())
 
 
 def skew_in(error: Problem, snapshot: Snapshot) -> Skew | None:

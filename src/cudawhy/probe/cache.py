@@ -41,18 +41,19 @@ class Cache:
     def get_tracked(self, key: str, read: Callable[[], Tuple[Value, List[str]]]) -> Value:
         """For a reading that learns as it goes which files and folders it depends on."""
         entry = self._stored.get(key)
-        if not entry or entry[0] != self._joint_stamp(entry[2]):
+        if not entry or entry[0] != self._joint_stamp(entry[2], absent="absent"):
             value, paths = read()
-            present = [path for path in paths if self._path and self._files.exists(path)]
-            entry = [self._joint_stamp(present), value, present]
-            if not self._path or entry[0] is None:
+            entry = [self._path and self._joint_stamp(paths, absent="absent"), value, paths]
+            if not entry[0]:
                 return value
             self._has_news = True
         self._used[key] = entry
         return cast(Value, entry[1])
 
-    def _joint_stamp(self, paths: Sequence[str]) -> Optional[List[int]]:
-        stamps = [self._stamp(path) for path in paths]
+    def _joint_stamp(
+        self, paths: Sequence[str], absent: Optional[str] = None
+    ) -> Optional[List[int]]:
+        stamps = [self._stamp(p) or (None if self._files.exists(p) else absent) for p in paths]
         if None in stamps:
             return None
         text = "\0".join([*paths, *cast(List[str], stamps)]).encode("utf-8", "backslashreplace")

@@ -94,7 +94,8 @@ def _add_environment(
     packages = reader.read()
     snapshot["packages"] = packages
     role_of = roles(stack, {p["name"] for p in packages if not p.get("is_plain")})
-    traced = trace(stack, role_of, request["imports"])
+    damaged = {p["name"] for p in packages if p.get("is_plain") and p.get("damage")}
+    traced = trace(stack, role_of, damaged, request["imports"])
     snapshot["installed"] = inventory(stack, role_of, traced["reached"])
     snapshot["broken_imports"] = traced["broken"]
     snapshot["unknowns"] += _unreadable(stack, packages)

@@ -46,7 +46,7 @@ def go_back(names: Sequence[str], good: Snapshot, now: Snapshot) -> Fix:
 def _source(old: Installed, good: Snapshot, now: Snapshot) -> tuple[str, str | None] | None:
     """A requirement and its index. The snapshot's text is checked, and the index is ours."""
     package = good.package(old.name)
-    if not old.from_index or (package and package.installer in ("conda", "system")):
+    if not old.from_index:
         return None
     if package and package.variant:
         build = find_build(old.name, old.version, package.variant, now.machine.platform)

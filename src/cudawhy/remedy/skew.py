@@ -11,6 +11,7 @@ from cudawhy.model.details.stack import Skew
 from cudawhy.model.problem import Problem
 from cudawhy.plan.cures import cure_for, known_fixes
 from cudawhy.plan.validated import is_plain_requirement
+from cudawhy.remedy.dialects.fix_command import fix_command
 from cudawhy.remedy.situation import Situation
 from cudawhy.rules.requirements import range_for_all
 
@@ -32,7 +33,8 @@ def skew_fixes(problem: Problem, skew: Skew, situation: Situation) -> Iterator[F
     if problem.severity != "error":
         return
     if snapshot.is_first_hand and snapshot.interpreter:
-        search = ("cudawhy", "fix", "--verify", "--apply", "--python", *snapshot.python())
+        unasked = ("--yes",) if situation.place.is_notebook else ()  # a cell has no terminal
+        search = fix_command(situation, "--verify", "--apply", *unasked)
         say = "Have cudawhy find versions that work together; it tries them in a copy first."
         yield Fix(say, (Run(search, system=""),))
     if wanted:

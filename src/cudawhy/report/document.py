@@ -18,7 +18,7 @@ from cudawhy.model.report import Report, Table
 
 _ASSURANCE = {
     "predicted": "This is predicted: the rules pass on the changed facts.",
-    "resolved": "This is resolved: the installer's dry run agrees.",
+    "resolved": "This is resolved: the installer agrees, but no import has shown that it helps.",
     "imported": "This is imported: what failed passes in a copy with these changes.",
     "rechecked": "This is rechecked: it was applied, and read again.",
     "verified": "This is verified: a kernel ran.",

@@ -27,7 +27,7 @@ def files_whole(snapshot: Snapshot) -> Iterator[Outcome]:
                     package.origin.shows(f"it installed {first.path}"),
                     in_file(package, first.path, first.problem),
                 ],
-                severity="error" if first.vital else "warning",
+                severity="error" if first.vital and not _is_spare(package, snapshot) else "warning",
             )
         elif package.was_linked and not any(m.name.endswith(".dll") for m in missing):
             whole = f"the libraries of {package.name} are whole"
@@ -36,6 +36,12 @@ def files_whole(snapshot: Snapshot) -> Iterator[Outcome]:
             facts = [in_file(package, damage.path, damage.problem)]
             detail = Damaged(package, (damage.path,), is_foreign=True)
             yield problem("file-damaged", package.name, detail, facts)
+
+
+def _is_spare(package: Package, snapshot: Snapshot) -> bool:
+    """Whether it is only required, for a command line perhaps, and no member's import loads it."""
+    found = snapshot.distribution(package.name)
+    return package.is_plain and bool(found and found.role == "needed" and not found.imported_by)
 
 
 def files_unshared(snapshot: Snapshot) -> Iterator[Outcome]:

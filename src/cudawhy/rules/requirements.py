@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from cudawhy.formats.requirement import Need, can_agree, declared_needs, satisfies
 from cudawhy.model.evidence import Evidence, Origin
 from cudawhy.model.installed import Installed
 from cudawhy.model.snapshot import Snapshot
+
+_FLAVOUR = (
+    r"-(?:headless|contrib(?=-python)|cpu|gpu|nightly|weekly|binary|simd|directml|openvino)\b"
+)
 
 
 class Unmet(NamedTuple):
@@ -40,7 +46,16 @@ def _unmet(snapshot: Snapshot) -> Iterator[Unmet]:
 
 def is_met(snapshot: Snapshot, need: Need) -> bool:
     found = snapshot.distribution(need.name)
-    return found is not None and (not found.version or satisfies(found.version, need.specifier))
+    if not found:
+        return any(_plain_name(one.name) == _plain_name(need.name) for one in snapshot.installed)
+    return not found.version or satisfies(found.version, need.specifier)
+
+
+@cache
+def _plain_name(name: str) -> str:
+    """The same for the flavours of one package, which install the same files."""
+    plain = re.sub(_FLAVOUR, "", name)
+    return "tensorflow" if plain == "tf" else plain
 
 
 def installed_fact(snapshot: Snapshot, name: str) -> Evidence:

@@ -117,9 +117,10 @@ def _is_checked(snapshot: Snapshot, unmet: Unmet) -> bool:
 
 
 def _traced(snapshot: Snapshot, unmet: Sequence[Unmet]) -> Iterator[_Clash]:
-    absent = [one for one in unmet if not snapshot.distribution(one.need.name)]
     for broken in snapshot.broken_imports:
-        provider = broken.provider or _provider_of(broken, absent)
+        from cudawhy.rules.providers import declared_as  # with tables that a healthy check spares
+
+        provider = broken.provider or declared_as(broken.wanted, snapshot)
         if _is_explained(snapshot, broken, provider):
             continue
         verb = "it was generated for" if broken.kind == "range" else "it needs"
@@ -137,19 +138,3 @@ def _is_explained(snapshot: Snapshot, broken: BrokenImport, provider: str) -> bo
     if asker and (not is_in_effect(asker) or (framework_name(asker) == provider and not offering)):
         return True
     return bool(offering and (offering.damage or not is_in_effect(offering)))
-
-
-def _provider_of(broken: BrokenImport, absent: Sequence[Unmet]) -> str:
-    """The distribution that would have a module which is not installed; empty if none is known."""
-    from cudawhy.knowledge.messages import is_known_distribution, requirement_for
-
-    usual = requirement_for(broken.wanted)
-    parts = {usual, *broken.wanted.lower().replace("_", "-").split(".")[:2]}
-    names = [one.need.name for one in absent]
-    alike = [n for n in names if n in parts] or [
-        n for n in names if any(p in n for p in parts if p)
-    ]
-    if alike or is_known_distribution(broken.wanted):
-        return alike[0] if alike else usual
-    own = [one.need.name for one in absent if one.asker.name == broken.asker]
-    return own[0] if len(own) == 1 else ""

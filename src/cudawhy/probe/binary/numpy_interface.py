@@ -20,7 +20,7 @@ def numpy_interface(chunks: Iterable[bytes]) -> Dict[str, Any]:
             return {"abi": 2}
         if b"numpy.core._multiarray_umath\0" in chunk:
             found = {"abi": 1, "through": "c"}
-        elif not found and b"numpy.core.multiarray\0" in chunk:
+        elif not found and b"numpy.core.multiarray\0" in chunk and b"_ARRAY_API" in chunk:
             found = {"abi": 1, "through": "pybind11" if b"pybind11 numpy" in chunk else "c"}
         elif not found and b"numpy.core.multiarray failed" in chunk and b"flatiter\0" in chunk:
             found = {"abi": 1, "through": "cython"}  # it compares the size of numpy.dtype

@@ -4,9 +4,8 @@ import operator
 import re
 from typing import Dict, List, Optional, Set, Tuple
 
-from ..python.distributions import Distribution
+from ..python.distributions import Distribution, numbers
 from ..python.stack import Stack, required_name
-from .expired import numbers
 
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 

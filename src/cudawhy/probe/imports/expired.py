@@ -1,8 +1,9 @@
 """Code that the installed NumPy or protobuf refuses, though every import in it is found."""
 
 import re
-from typing import Any, Mapping, NamedTuple, Optional, Tuple
+from typing import Any, Mapping, NamedTuple, Optional
 
+from ..python.distributions import numbers
 from .statements import first_use, line_of
 
 _CHECKED_GENCODE = re.compile(
@@ -19,12 +20,6 @@ class Lack(NamedTuple):
     line: int
 
 
-def numbers(version: str) -> Tuple[int, ...]:
-    """A release's first three, for a comparison that need not know of pre-releases."""
-    found = re.match(r"\d{1,9}(?:\.\d{1,9})*", version)
-    return (*map(int, found.group().split(".")), 0, 0)[:3] if found else ()
-
-
 class Expired:
     def __init__(
         self, versions: Mapping[str, str], table: Mapping[str, Any], variables: Mapping[str, str]
@@ -37,13 +32,16 @@ class Expired:
             for name in row["names"].split()
         ]
         self._gone = re.compile(rf"np\.({'|'.join(gone)})\b".encode()) if gone else None
+        self._evaluates_annotations = numbers(versions["python"]) < (3, 14)
         self._protobuf = numbers(versions.get("protobuf", ""))
         self.takes_old_gencode = variables.get(_PURE_PROTOBUF) == "python"
 
     def in_file(self, path: str, text: bytes, uses_numpy: bool) -> Optional[Lack]:
         if path.endswith("_pb2.py") and self._protobuf:
             return self._in_generated_code(text)
-        use = first_use(text, "np", self._gone) if self._gone and uses_numpy else None
+        if not self._gone or not uses_numpy:
+            return None
+        use = first_use(text, "np", self._gone, self._evaluates_annotations)
         return Lack("name", f"numpy.{use.attribute}", "numpy", use.line) if use else None
 
     def _in_generated_code(self, text: bytes) -> Optional[Lack]:

@@ -4,10 +4,11 @@ from collections import Counter
 from typing import Any, Dict, List, Mapping, Set, Tuple
 
 from ..binary.binaries import Json
-from ..python.distributions import Distribution, canonical
+from ..python.distributions import Distribution, canonical, numbers
+from ..python.rivals import main_package
 from ..python.stack import Stack
 from .doubts import is_older, seemingly_unmet, with_their_users
-from .expired import Expired, numbers
+from .expired import Expired
 from .modules import Modules
 from .tracer import Fault, Guide, Tracer
 
@@ -18,24 +19,33 @@ _OLDER = 60  # it seems to have been published before something that it requires
 _SHARED = 400  # among the other used members
 _NEEDED = 2
 _MOST_FILES = 6000
-_NOT_FOR_USERS = ("test", "tests", "example", "examples", "docs", "scripts", "benchmarks", "tools")
 
 
-def trace(stack: Stack, roles: Mapping[str, str], table: Mapping[str, Any]) -> Json:
+def trace(
+    stack: Stack, roles: Mapping[str, str], damaged: Set[str], table: Mapping[str, Any]
+) -> Json:
     """`broken` has the model's BrokenImports, and `reached` who imports each distribution first."""
     # Not the working folder, which changes all the time; it is asked only about a fault.
-    path = stack.python.path if stack.files.root else stack.python.path[1:]
-    expired = Expired({d.name: d.version for d in stack.distributions}, table, stack.variables)
+    path = list(stack.python.path if stack.files.root else stack.python.path[1:])
+    path += [d.location for d in stack.distributions if d.editable]  # a start-up hook finds these
+    versions = {d.name: d.version for d in stack.distributions}
+    expired = Expired(dict(versions, python=stack.python.version), table, stack.variables)
 
     def read() -> Tuple[Json, List[str]]:
         modules = Modules(stack.files, path)
-        return _Walk(stack, roles, table, modules, expired).result(), sorted(modules.consulted)
+        walk = _Walk(stack, roles, damaged, table, modules, expired)
+        return walk.result(), sorted(modules.consulted)
 
-    key = f"imports {path} {stack.python.version} {expired.takes_old_gencode}"
+    key = f"imports {path} {stack.python.version} {expired.takes_old_gencode} {sorted(damaged)}"
     traced = stack.binaries.cache.get_tracked(key, read)
-    nearby = Modules(stack.files, stack.python.path[:1])
-    broken = [one for one in traced["broken"] if not nearby.find(one["wanted"].partition(".")[0])]
-    return dict(traced, broken=broken)
+    nearby = Modules(stack.files, [] if stack.files.root else stack.python.path[:1])
+    return dict(traced, broken=[one for one in traced["broken"] if not _is_in(nearby, one)])
+
+
+def _is_in(nearby: Modules, broken: Json) -> bool:
+    """A folder of data, such as `datasets`, hides no installed package."""
+    found = nearby.find(broken["wanted"].partition(".")[0])
+    return bool(found and (found.source or found.is_compiled or not broken["provider"]))
 
 
 class _Walk(Guide):
@@ -43,6 +53,7 @@ class _Walk(Guide):
         self,
         stack: Stack,
         roles: Mapping[str, str],
+        damaged: Set[str],
         table: Mapping[str, Any],
         modules: Modules,
         expired: Expired,
@@ -50,7 +61,7 @@ class _Walk(Guide):
         self._stack, self._roles, self._table, self._modules = stack, roles, table, modules
         self._owners = {name: d.name for d in stack.distributions[::-1] for name in d.import_names}
         self._unmet = seemingly_unmet(stack)
-        self._doubted = with_their_users(stack, {asker for asker, _ in self._unmet})
+        self._doubted = with_their_users(stack, damaged | {asker for asker, _ in self._unmet})
         self._read: Dict[str, int] = Counter()
         self._allowed = self._allowances()
         self._files_left = _MOST_FILES
@@ -68,7 +79,9 @@ class _Walk(Guide):
             for name in self._entry_points(distribution):
                 self._read.pop(distribution.name, None)
                 fault = self._tracer.fault_in(name)
-                if fault:
+                provider = fault and self._stack.by_name.get(self.owner(fault.lack.module))
+                # A hook may map an editable package's name to a folder of any name.
+                if fault and not (provider and provider.editable and fault.lack.kind == "module"):
                     broken.append(self._record(name, fault))
                     break
         return {"broken": broken, "reached": self._reached}
@@ -78,9 +91,8 @@ class _Walk(Guide):
         name, record = distribution.name, self._stack.record(distribution.name)
         if self._roles.get(name) != "used" or name in self._table["not_imported"]["rows"]:
             return []
-        public = [m for m in distribution.import_names if m[0] != "_" and m not in _NOT_FOR_USERS]
-        named = [m for m in public if m == record.get("module") or canonical(m) == name]
-        first = named[:1] or (public if len(public) == 1 else [])
+        main = record.get("module") or (main_package(distribution) or "").replace("/", ".")
+        first = [main] if main in distribution.import_names else []
         row = self._table["main_modules"]["rows"].get(name, {})
         later = row.get("modules", []) if row.get("with", name) in self._stack.by_name else []
         return [*first, *later]
@@ -94,8 +106,8 @@ class _Walk(Guide):
         is_allowed = self._read[owner] < self._allowed.get(owner, _NEEDED)
         return bool(owner and self._files_left and is_allowed)
 
-    def reach(self, module: str) -> bool:
-        owner, has_room = self.owner(module), self.has_room(module)
+    def reach(self, module: str, reads: bool = True) -> bool:
+        owner, has_room = self.owner(module), reads and self.has_room(module)
         self._reached.setdefault(owner, self._member)
         self._read[owner] += has_room
         self._files_left -= has_room
@@ -103,6 +115,10 @@ class _Walk(Guide):
 
     def is_unmet(self, asker: str, provider: str) -> bool:
         return (self.owner(asker), self.owner(provider)) in self._unmet
+
+    def is_declared(self, module: str) -> bool:
+        absent = (name for _, name in self._unmet if name not in self._stack.by_name)
+        return bool(self.owner(module)) or any(canonical(module) in name for name in absent)
 
     def _allowances(self) -> Dict[str, int]:
         stack = self._stack

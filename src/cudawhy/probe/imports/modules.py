@@ -17,7 +17,7 @@ class Module(NamedTuple):
 
 class Modules:
     def __init__(self, files: Files, path: Sequence[str]) -> None:
-        self._files, self._path = files, path
+        self.files, self.path = files, path
         self._found: Dict[str, Optional[Module]] = {}
         self._entries: Dict[str, Dict[str, Set[str]]] = {}
         self._kept: Dict[str, Optional[bytes]] = {}
@@ -27,7 +27,7 @@ class Modules:
         if name not in self._found:
             parent, _, last = name.rpartition(".")
             package = self.find(parent) if parent else None
-            folders = package.folders if package else () if parent else self._path
+            folders = package.folders if package else () if parent else self.path
             self._found[name] = self._search(name, last, folders)
         return self._found[name]
 
@@ -52,7 +52,7 @@ class Modules:
         """The endings of each stem in a folder; "" for a name that has none."""
         if folder not in self._entries:
             stems = self._entries[folder] = {}
-            for entry in self._files.names(folder):
+            for entry in self.files.names(folder):
                 stem, _, rest = entry.partition(".")
                 stems.setdefault(stem, set()).add(rest.rpartition(".")[2])
             self.consulted.add(folder)
@@ -64,7 +64,7 @@ class Modules:
             return self._kept[path]
         self.consulted.add(path)
         try:
-            with self._files.open(path) as blob:
+            with self.files.open(path) as blob:
                 text = b"\n" + blob.read(0, blob.size) if blob.size <= _LARGEST_SOURCE else None
         except (OSError, ValueError, BadBinary):
             text = None

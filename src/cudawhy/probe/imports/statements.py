@@ -8,7 +8,7 @@ import re
 from typing import Any, Container, Iterator, List, NamedTuple, Optional, Pattern
 
 _STATEMENT = re.compile(
-    rb"\n(?:from +(\.*)([\w.]*) +import(?: *\(((?:[^)#]|#[^\n]*\n)*)\)| +((?:[^\n#;\\]|\\\r?\n)*))"
+    rb"\n(?:from +(\.*)([\w.]*) +import(?: *\(((?:[^()#]|#[^\n]*\n)*)\)| +((?:[^\n#;\\]|\\\r?\n)*))"
     rb"|import +([\w., ]+))"
 )
 _STAR = re.compile(rb"from +(\.*)([\w.]*) +import +\*")
@@ -86,25 +86,41 @@ class Use(NamedTuple):
     line: int
 
 
-def first_use(text: bytes, alias: str, pattern: Pattern[bytes]) -> Optional[Use]:
+def first_use(
+    text: bytes, alias: str, pattern: Pattern[bytes], with_annotations: bool
+) -> Optional[Use]:
     """The first `alias.attribute` that the import evaluates, of those that the pattern finds."""
     hits = (hit for hit in pattern.finditer(text) if not _seems_deferred(text, hit.start()))
     attributes = {hit.group(1).decode() for hit in hits}
-    if not attributes:
-        return None
-    import ast
-
-    try:
-        body = ast.parse(text[1:]).body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    body = _parsed(text) if attributes else None
+    has_annotations = with_annotations and b"import annotations" not in text
+    if not body:
         return None
     uses = [
-        (node, Use(node.attr, node.lineno))
-        for node in _evaluated(body, b"import annotations" not in text)
-        if isinstance(node, ast.Attribute) and node.attr in attributes
-        if isinstance(node.value, ast.Name) and node.value.id == alias
+        Use(node.attr, node.lineno)
+        for node in _evaluated(body, has_annotations)
+        if getattr(node, "attr", "") in attributes and getattr(node.value, "id", "") == alias
     ]
-    return min((use for _, use in uses), key=lambda use: use.line, default=None)
+    return min(uses, key=lambda use: use.line, default=None)
+
+
+def is_statement(text: bytes, line: int) -> bool:
+    """Whether one starts there, and no string that odd quotes have hidden."""
+    body = _parsed(text)
+    return body is None or any(node.lineno == line for node in body)
+
+
+def _parsed(text: bytes) -> Optional[List[Any]]:
+    """None for syntax that is newer than this Python."""
+    import ast
+    import warnings
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about others' escape sequences
+            return ast.parse(text[1:]).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
 
 
 def _seems_deferred(text: bytes, offset: int) -> bool:

@@ -1,14 +1,14 @@
 """Walks from a module through all that it surely imports, to the first thing that is not there."""
 
-from typing import Dict, List, NamedTuple, Optional, Set
+from typing import Dict, NamedTuple, Optional, Set
 
+from .excuses import Excuses
 from .expired import Expired, Lack
 from .modules import Module, Modules
 from .offers import Offers
-from .statements import Import, has_word, imports_in, line_of
+from .statements import Import, imports_in, is_statement, line_of
 
 _DEEPEST = 150  # imports within imports; each takes three of Python's frames
-_CHANGES_THE_PATH = (b"sys.path.", b"sys.path[", b"sys.path ", b"meta_path", b"addsitedir")
 
 
 class Fault(NamedTuple):
@@ -26,12 +26,16 @@ class Guide:
         """Whether another file of its distribution may be read."""
         raise NotImplementedError
 
-    def reach(self, module: str) -> bool:
+    def reach(self, module: str, reads: bool = True) -> bool:
         """Notes that it is imported. True if it is to be read."""
         raise NotImplementedError
 
     def is_unmet(self, asker: str, provider: str) -> bool:
         """Whether the first module's distribution declares another release of the second's."""
+        raise NotImplementedError
+
+    def is_declared(self, module: str) -> bool:
+        """Whether a top-level module is named like an absent requirement."""
         raise NotImplementedError
 
 
@@ -43,6 +47,7 @@ class Tracer:
         self._guide = guide
         self._offers = Offers(modules)
         self._faults: Dict[str, Optional[Fault]] = {}
+        self._excuses = Excuses(modules, lambda: list(self._faults))
         self._depth = 0
 
     def fault_in(self, name: str) -> Optional[Fault]:
@@ -68,24 +73,27 @@ class Tracer:
         for statement in imports_in(text, package, self._standard):
             if statement.module.startswith(own) and not self._guide.has_room(module.name):
                 continue
-            uses_numpy = uses_numpy or statement.module == "numpy"
+            uses_numpy = uses_numpy or text.startswith(b"\nimport numpy as np", statement.offset)
             fault = self._follow(statement, module, text)
             if fault:
                 return fault
         lack = self._expired.in_file(module.source, text, uses_numpy)
-        is_real = lack and not self._is_patched(module, text, lack.wanted.rpartition(".")[2])
+        is_real = lack and not self._excuses.is_patched(lack.wanted.rpartition(".")[2])
         return Fault(lack, module) if lack and is_real else None
 
     def _follow(self, statement: Import, asker: Module, text: bytes) -> Optional[Fault]:
         def lacking(kind: str, wanted: str, name: str) -> Optional[Fault]:
             lack = Lack(kind, wanted, wanted, line_of(text, statement.offset))
-            return None if self._is_patched(asker, text, name) else Fault(lack, asker)
+            is_real = is_statement(text, lack.line) and not self._excuses.is_patched(name)
+            return Fault(lack, asker) if is_real else None
 
         fault, target = self.fault_in(statement.module), self._modules.find(statement.module)
         if fault:
             return fault
+        if not target or not target.source:  # else reading it has noted that
+            self._guide.reach(statement.module, reads=False)
         if not target:
-            absent = self._surely_absent(statement.module, asker, text)
+            absent = self._surely_absent(statement.module, asker)
             return lacking("module", statement.module, absent) if absent else None
         is_foreign = bool(statement.names) and self._guide.owner(target.name) != self._guide.owner(
             asker.name
@@ -110,34 +118,15 @@ class Tracer:
         text = self._modules.text(package.source) or b""
         return None if f" {name} =".encode() in text or b"dummy" in text else fault
 
-    def _surely_absent(self, name: str, asker: Module, text: bytes) -> str:
+    def _surely_absent(self, name: str, asker: Module) -> str:
         """The first part of the name that nothing will supply; empty if something might."""
         parent, _, last = name.rpartition(".")
         if not parent:
-            changes_path = any(m in t for t in self._around(asker, text) for m in _CHANGES_THE_PATH)
-            return "" if changes_path or name.startswith("_") else name
+            return "" if self._excuses.may_be_found(name, self._guide.is_declared(name)) else name
         package = self._modules.find(parent)
         if not package:
-            return self._surely_absent(parent, asker, text)
+            return self._surely_absent(parent, asker)
         # A package's own generated modules are its own affair.
         is_own = self._guide.owner(name) == self._guide.owner(asker.name)
         is_doubted = self._guide.is_unmet(asker.name, name)
         return "" if is_own or not self._offers.lacks_submodule(package, last, is_doubted) else last
-
-    def _is_patched(self, asker: Module, text: bytes, name: str) -> bool:
-        """Whether the asker's package may have put the name there itself."""
-        return any(
-            f".{name} = ".encode() in one
-            or any(
-                (b"sys.modules" in line or b"setattr(" in line) and has_word(line, name)
-                for line in one.splitlines()
-            )
-            for one in self._around(asker, text)
-        )
-
-    def _around(self, asker: Module, text: bytes) -> List[bytes]:
-        """Its text, and that of its package's modules which were imported before it."""
-        top = asker.name.partition(".")[0]
-        earlier = (self._modules.find(n) for n in self._faults if n.partition(".")[0] == top)
-        sources = (module.source for module in earlier if module and module.source)
-        return [text, *filter(None, map(self._modules.text, sources))]

@@ -23,6 +23,12 @@ def canonical(name: str) -> str:
     return "-".join(filter(None, name.lower().replace("_", "-").replace(".", "-").split("-")))
 
 
+def numbers(version: str) -> Tuple[int, ...]:
+    """A release's first three, for a comparison that need not know of pre-releases."""
+    found = re.match(r"\d{1,9}(?:\.\d{1,9})*", version)
+    return (*map(int, found.group().split(".")), 0, 0)[:3] if found else ()
+
+
 def direct_source(direct_url: str) -> Optional[str]:
     """From the text of a direct_url.json (PEP 610), without its address, which may be secret."""
     try:
@@ -40,6 +46,7 @@ class _Metadata(NamedTuple):
     version: Optional[str]
     requires: List[str]
     format: str  # such as 2.4
+    is_plain: bool  # pip or the like installed it by its name
 
 
 class Distribution:
@@ -177,7 +184,9 @@ class Distribution:
                 form = value.strip()
         if not requires:
             requires = ("\n" + (self._read("requires.txt") or "")).partition("\n[")[0].split("\n")
-        return _Metadata(version, [line for line in requires if line.strip()], form)
+        has_address = self._files.exists(join(self.info, "direct_url.json"))
+        is_plain = not has_address and self.installer() not in ("conda", "system")
+        return _Metadata(version, [line for line in requires if line.strip()], form, is_plain)
 
     def installer(self) -> Optional[str]:
         name = "".join((self._read("INSTALLER") or "").lower().split()[:1])
@@ -214,10 +223,9 @@ class Distribution:
             return False
         return True if wheel else None
 
-    def is_direct(self) -> bool:
-        """Whether it came from an address. conda's name the folder that they were built in."""
-        has_address = self._files.exists(join(self.info, "direct_url.json"))
-        return self.editable or (has_address and self.installer() != "conda")
+    def is_replaceable(self) -> bool:
+        """Whether an index has this very thing: it is no checkout, and not conda's or Debian's."""
+        return self._stated().is_plain and not self.editable
 
     def direct_source(self) -> Optional[str]:
         return direct_source(self._read("direct_url.json") or "")

@@ -35,7 +35,7 @@ def inventory(stack: Stack, role_of: Dict[str, str], reached: Dict[str, str]) ->
             "role": role_of.get(distribution.name, ""),
             "modules": distribution.import_names,
             "requires": distribution.requirements,
-            "from_index": not distribution.is_direct(),
+            "from_index": distribution.is_replaceable(),
             "imported_by": reached.get(distribution.name, ""),
         }
         for distribution in stack.distributions

@@ -7,7 +7,7 @@ from ..binary.binaries import Json
 from ..loader.glibc import Found, Requester
 from ..loader.process import Process
 from . import integrity, rivals
-from .distributions import Distribution
+from .distributions import Distribution, numbers
 from .inventory import roles
 from .linkage import Summary
 from .stack import Stack, required_name
@@ -24,7 +24,7 @@ class MemberReader:
         self._stack, self._started, self._torch = stack, started, torch
         self._is_glibc = is_glibc  # on Windows, a wheel's own code says where its DLLs are
         numpy = stack.by_name.get("numpy")
-        self._numpy = _release(numpy.version) if numpy else []
+        self._numpy = numbers(numpy.version) if numpy else ()
         self._found: Dict[str, Optional[str]] = {}
 
     def faults(self, gpu_packages: Set[str]) -> Dict[str, Json]:
@@ -84,7 +84,7 @@ class MemberReader:
         if not self._numpy:
             return False
         is_too_new = mark.get("abi") == 1 and self._numpy[0] >= 2
-        return is_too_new or self._numpy < _release(mark.get("least", ""))
+        return is_too_new or self._numpy < numbers(mark.get("least", ""))
 
     def _may_not_load(self, distribution: Distribution) -> bool:
         """A quick look, which leaves it to `_loading_fault` to say whether that matters."""
@@ -169,7 +169,3 @@ class MemberReader:
         from .reach import is_vital
 
         return is_vital(self._stack, distribution, failing)
-
-
-def _release(version: str) -> List[int]:
-    return [int(part) for part in version.split(".")[:2] if part.isdigit()]

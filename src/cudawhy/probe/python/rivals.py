@@ -1,5 +1,6 @@
 """Distributions that install the same package, as OpenCV's four do, and what is left of each."""
 
+import re
 from typing import Dict, List, Optional
 
 from ..binary.binaries import Json
@@ -8,7 +9,18 @@ from .distributions import Distribution, canonical
 from .stack import Stack
 
 # Careless wheels ship these beside their real package, and overwrite each other's.
-_STRAYS = ("test", "tests", "docs", "doc", "examples", "scripts", "tools", "benchmarks", "utils")
+_STRAYS = [
+    "test",
+    "tests",
+    "doc",
+    "docs",
+    "example",
+    "examples",
+    "scripts",
+    "tools",
+    "benchmarks",
+    "utils",
+]
 _MOST_COMPARED = 400
 
 
@@ -71,6 +83,10 @@ def _recorded_sizes(stack: Stack, distribution: Distribution, module: str) -> Di
     text = stack.files.text(join(distribution.info, "RECORD")) or ""
     starts = (f"{module}/", f"{module}.py,")
     rows = (line.rsplit(",", 2) for line in text.splitlines() if line.startswith(starts))
-    code = [row for row in rows if row[0].endswith((".py", ".so", ".pyd")) and row[-1].isdigit()]
+    code = [
+        row
+        for row in rows
+        if row[0].endswith((".py", ".so", ".pyd")) and re.fullmatch("[0-9]{1,12}", row[-1])
+    ]
     code.sort(key=lambda row: row[0].count("/"))
     return {row[0]: row[-1] for row in code[:_MOST_COMPARED]}

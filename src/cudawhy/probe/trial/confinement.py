@@ -9,10 +9,13 @@ import os
 import socket
 import sys
 from importlib.machinery import SourceFileLoader
-from typing import Any, List
+from typing import Any, List, Tuple
+
+from . import COPY_MARK
 
 REFUSED = "cudawhy allows no network in a trial"
 refusals: List[str] = []
+_WRITING = os.O_WRONLY | os.O_RDWR
 _FOLDERS = (
     "HOME USERPROFILE APPDATA LOCALAPPDATA TMPDIR TEMP TMP XDG_CACHE_HOME XDG_CONFIG_HOME "
     "XDG_DATA_HOME XDG_STATE_HOME NUMBA_CACHE_DIR TRITON_CACHE_DIR TORCHINDUCTOR_CACHE_DIR "
@@ -32,10 +35,24 @@ def confine(scratch: str, bytecode: str) -> None:
     os.environ.update(PYTHONDONTWRITEBYTECODE="1", MPLBACKEND="Agg", YOLO_AUTOINSTALL="false")
     _refuse_network()
     _share_bytecode(bytecode)
+    if os.path.exists(os.path.join(sys.prefix, COPY_MARK)) and hasattr(sys, "addaudithook"):
+        sys.addaudithook(_unshare_before_writing)
     if sys.platform != "win32":
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+def _unshare_before_writing(event: str, arguments: Tuple[Any, ...]) -> None:
+    """A package that rewrites a file of its own would reach the real one through the link."""
+    if event != "open" or isinstance(arguments[0], int) or not arguments[2] & _WRITING:
+        return
+    path = os.path.abspath(os.fsdecode(arguments[0]))
+    is_shared = os.path.isfile(path) and (os.path.islink(path) or os.stat(path).st_nlink > 1)
+    if is_shared and path.startswith(os.path.join(sys.prefix, "")):
+        import shutil
+
+        os.replace(shutil.copy2(path, f"{path}.{os.getpid()}"), path)
 
 
 def _refuse_network() -> None:

@@ -58,7 +58,7 @@ class _Graph:
         is_torchs = traits.family == "triton" and "torch" in self._present  # under any name
         is_aside = one.name in self._required or len(modules) > 1 or is_torchs
         for module in modules:
-            is_incidental = is_aside and module not in _KNOWN
+            is_incidental = is_aside and (module not in _KNOWN or one.role == "needed")
             steps = self._steps(module, one)
             yield Member(
                 module,
