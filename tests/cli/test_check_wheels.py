@@ -188,7 +188,9 @@ def test_a_cupy_for_numpy_2_alone_does_not_import_with_numpy_1(env, floor, fails
 def test_the_stable_interface_outlives_an_upgrade_of_torch(env, symbol, torch, machine, rebuilt):
     env.add_torch(*torch, "sm_80", defines=[C10_SYMBOL, "aoti_torch_abi_version"])
     env.add_extension("launcher", targets="", calls=[symbol])
-    assert any("launcher" in command for command in commands(env.check(**machine))) == rebuilt
+    steps = env.check(**machine)["plan"]["steps"]
+    assert any("launcher came as a wheel" in step["why"] for step in steps) == rebuilt
+    assert not any("--no-binary" in step["argv"] for step in steps)
 
 
 def test_a_library_may_come_through_a_chain_of_requirements(env):

@@ -10,7 +10,7 @@ from cudawhy.knowledge.known_issues import known_issues
 from tests.support.logs import SITE, episodes, traceback
 
 FIELDS = {"message", "example", "code", "subject", "summary", "fixes", "source"}
-CONDITIONS = {"role", "words", "versions", "in", "not_in", "ending", "may_follow"}
+CONDITIONS = {"role", "words", "versions", "in", "not_in", "ending", "may_follow", "pairs"}
 # A line that puts a paste in each place that a row can be limited to.
 SIGNS = {
     "windows": "OS: Windows 11",
