@@ -377,3 +377,21 @@ def test_the_cache_notices_a_folder_that_appears_and_a_file_that_is_edited(stack
 def test_brackets_that_never_close_cost_no_more_than_the_file(stack):
     stack.add("painter", "1.0", '"""' + "\nfrom a import (" * 100_000 + '"""')
     assert stack.found() == []
+
+
+@pytest.mark.parametrize(
+    "line", ["import pkg_resources", "__import__('pkg_resources').declare_namespace(__name__)"]
+)
+def test_another_packages_import_hook_excuses_only_what_it_could_supply(stack, line):
+    stack.add("hub", "1.0", "import sys\nsys.meta_path.reverse()\n", ())
+    stack.add("painter", "1.0", f"import hub\n{line}\n")
+    (error,) = stack.found()
+    assert "it needs pkg_resources" in error["summary"]
+    assert stack.steps() == ["'setuptools<81'"]
+
+
+def test_nothing_is_installed_for_a_package_that_must_go_anyway(stack):
+    stack.add("huggingface-hub", "2.0", "import wire\n", ("wire",))
+    stack.add("transformers", "4.40.0", "import huggingface_hub\n", ("numpy", "huggingface-hub<1"))
+    assert len(stack.found()) == 2
+    assert stack.steps() == ["'huggingface-hub<1'"]

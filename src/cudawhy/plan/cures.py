@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -63,6 +64,8 @@ def known_fixes(skew: Skew) -> list[Mapping[str, Any]]:
     """The rows of fixes of the known issues whose message names the same lack."""
     module, _, name = skew.wanted.lower().rpartition(".")
     messages = (f"'{name}' from '{module}'", f"no module named '{skew.wanted.lower()}'")
-    rows = (issue.row for issue in known_issues().values() if skew.kind in ("module", "name"))
+    issues = known_issues().values() if skew.kind in ("module", "name") else ()
+    # A second message in the example marks an application's or an installer's own failure.
+    rows = (one.row for one in issues if len(re.findall(r"(?m)^\S", one.row["example"])) == 1)
     alike = (row for row in rows if any(one in row["example"].lower() for one in messages))
     return [fix for row in alike for fix in row.get("fixes", ())]

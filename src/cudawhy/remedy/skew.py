@@ -35,7 +35,7 @@ def skew_fixes(problem: Problem, skew: Skew, situation: Situation) -> Iterator[F
     if snapshot.is_first_hand and snapshot.interpreter:
         unasked = ("--yes",) if situation.place.is_notebook else ()  # a cell has no terminal
         search = fix_command(situation, "--verify", "--apply", *unasked)
-        say = "Have cudawhy find versions that work together; it tries them in a copy first."
+        say = "Have `cudawhy fix --verify` find versions that work together, in a copy."
         yield Fix(say, (Run(search, system=""),))
     if wanted:
         return

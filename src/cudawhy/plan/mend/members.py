@@ -16,8 +16,12 @@ from cudawhy.plan.validated import is_nameable
 
 
 def mend_members(draft: Draft) -> Draft:
-    for skew in (found.detail for found in draft.errors()):
-        if isinstance(skew, Skew) and (cure := cure_for(draft.snapshot, skew)):
+    skews = [found.detail for found in draft.errors() if isinstance(found.detail, Skew)]
+    askers = {skew.asker for skew in skews}
+    # What a package lacks no longer matters once that package is replaced.
+    for skew in sorted(skews, key=lambda one: one.provider not in askers):
+        is_left = any(found.detail == skew for found in draft.errors())
+        if is_left and (cure := cure_for(draft.snapshot, skew)):
             needs = dict.fromkeys((cure, *also_missing(draft.snapshot, skew)))
             draft = draft.doing(*(_install(draft, need) for need in needs), *_holding(draft, skew))
     return draft

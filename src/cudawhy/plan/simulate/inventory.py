@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from cudawhy.model.installed import Installed
 from cudawhy.model.plan import Pick
 from cudawhy.model.snapshot import Snapshot
+from cudawhy.rules.providers import declared_as
 
 
 def relisted(snapshot: Snapshot, picks: Sequence[Pick], removed: Collection[str]) -> Snapshot:
@@ -20,5 +21,9 @@ def relisted(snapshot: Snapshot, picks: Sequence[Pick], removed: Collection[str]
         is_same = version == old.version.partition("+")[0]
         by_name[pick.name] = old if is_same else old._replace(version=version, requires=())
     changed = {*removed, *(pick.name for pick in picks), *([""] if has_new else ())}
-    broken = (b for b in snapshot.broken_imports if changed.isdisjoint((b.asker, b.provider)))
+    broken = (
+        one
+        for one in snapshot.broken_imports
+        if changed.isdisjoint((one.asker, one.provider or declared_as(one.wanted, snapshot)))
+    )
     return snapshot._replace(installed=tuple(by_name.values()), broken_imports=tuple(broken))

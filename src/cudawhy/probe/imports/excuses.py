@@ -3,12 +3,13 @@
 import re
 from typing import Callable, Iterator, List, Sequence
 
-from ..files import BadBinary
+from ..files import BadBinary, join
 from .modules import Modules
 from .statements import has_word
 
 _CHANGES_THE_PATH = (b"sys.path.insert", b"sys.path.append", b"sys.path.extend", b"sys.path[")
 _HOOKS_IMPORTS = (b"sys.path =", b"sys.path +=", b"meta_path", b"addsitedir")
+_BUNDLE_DEPTH = 3
 _ZIP_DIRECTORY = 4 << 20  # the names stand at an archive's end
 
 
@@ -28,14 +29,31 @@ class Excuses:
         texts = (*self._texts(self._earlier()), *self._start_up())
         return any(patch.search(text) for text in texts if name.encode() in text)
 
-    def may_be_found(self, name: str, is_declared: bool) -> bool:
+    def may_be_found(self, name: str, asker: str, is_declared: bool) -> bool:
         """For a top-level module on no folder of the path. A declared one is not vendored."""
         if name.startswith("_") or any(has_word(text, name) for text in self._start_up()):
             return True
         if any(self._is_zipped(name, entry) for entry in self._path):
             return True
-        texts = () if is_declared else self._texts([*self._earlier(), "sitecustomize"])
-        return any(mark in text for text in texts for mark in _CHANGES_THE_PATH + _HOOKS_IMPORTS)
+        own = (asker.partition(".")[0], "sitecustomize")
+        for module in () if is_declared else (*self._earlier(), "sitecustomize"):
+            text, top = b"".join(self._texts([module])), module.partition(".")[0]
+            if any(mark in text for mark in _CHANGES_THE_PATH + _HOOKS_IMPORTS) and (
+                top in own or has_word(text, name) or self._bundles(top, name)
+            ):
+                return True
+        return False
+
+    def _bundles(self, top: str, name: str) -> bool:
+        """Whether a package holds such a module, which it could put on the path."""
+        package = self._modules.find(top)
+        folders = list(package.folders) if package else []
+        for _ in range(_BUNDLE_DEPTH):
+            listed = [(folder, self._modules.entries(folder)) for folder in folders]
+            if any(name in entries for _, entries in listed):
+                return True
+            folders = [join(f, stem) for f, stems in listed for stem in stems if "" in stems[stem]]
+        return False
 
     def _texts(self, names: Sequence[str]) -> Iterator[bytes]:
         for module in map(self._modules.find, names):

@@ -9,7 +9,7 @@ from typing import Any, Container, Iterator, List, NamedTuple, Optional, Pattern
 
 _STATEMENT = re.compile(
     rb"\n(?:from +(\.*)([\w.]*) +import(?: *\(((?:[^()#]|#[^\n]*\n)*)\)| +((?:[^\n#;\\]|\\\r?\n)*))"
-    rb"|import +([\w., ]+))"
+    rb"""|(?:import +|__import__\(['"])([\w., ]+))"""
 )
 _STAR = re.compile(rb"from +(\.*)([\w.]*) +import +\*")
 _AT_THE_MARGIN = re.compile(rb"\n\w")

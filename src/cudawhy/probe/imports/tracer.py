@@ -122,7 +122,8 @@ class Tracer:
         """The first part of the name that nothing will supply; empty if something might."""
         parent, _, last = name.rpartition(".")
         if not parent:
-            return "" if self._excuses.may_be_found(name, self._guide.is_declared(name)) else name
+            is_declared = self._guide.is_declared(name)
+            return "" if self._excuses.may_be_found(name, asker.name, is_declared) else name
         package = self._modules.find(parent)
         if not package:
             return self._surely_absent(parent, asker)
