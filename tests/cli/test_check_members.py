@@ -282,3 +282,13 @@ def test_jax_needs_ptxas(tmp_path):
     assert found(report_of(*arguments)) == [("warning", "cuda-tool-missing", "jax-cuda12-plugin")]
     root.write("nvidia/cuda_nvcc/nvvm/libdevice/libdevice.10.bc")
     assert found(report_of(*arguments)) == []
+
+
+def test_many_packages_that_miss_one_folder_get_one_fix(tmp_path):
+    many = Environment(tmp_path / "many")
+    cufft = many.add_nvidia("nvidia-cufft-cu12", "11.2.1.3", "libcufft.so.11", "cufft")
+    for name in (f"kernels{number}" for number in range(12)):
+        own = library(many.site / name / "k.so", needs=[cufft], gpu_code=fatbin("sm_80"))
+        many.install(name, "1.0", [own])
+    (step,) = many.check()["plan"]["steps"]
+    assert str(cufft.parent) in " ".join([*step["argv"], step["snippet"]])

@@ -158,10 +158,26 @@ def user_of_another_release(
         wheel = parse_need(distribution_for(name, package.built_with_cuda) or "")
         if not wheel or not snapshot.package(wheel.name):
             continue
-        for other in (other for other in judged_packages(snapshot) if other.name != package.name):
+        for other in (
+            other for other in _users_of_libraries(snapshot) if other.name != package.name
+        ):
             for used in other.linkage.libraries if other.linkage else ():
                 is_same = used.winner.owner == wheel.name
                 is_same = is_same and library_of(used.name) == library_of(name)
                 if is_same and series_of(used.name) != series_of(name):
                     return other
     return None
+
+
+class _Memory:
+    """Each package that lacks a library asks about the same others."""
+
+    last: tuple[tuple[Package, ...], list[Package]] = ((), [])
+
+
+def _users_of_libraries(snapshot: Snapshot) -> list[Package]:
+    packages, users = _Memory.last
+    if packages is not snapshot.packages:
+        users = [one for one in judged_packages(snapshot) if one.linkage and one.linkage.libraries]
+        _Memory.last = snapshot.packages, users
+    return users

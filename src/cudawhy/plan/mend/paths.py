@@ -23,20 +23,23 @@ from cudawhy.plan.findable import can_preload, preload_fix
 from cudawhy.plan.simulate.search_paths import leads_to
 from cudawhy.plan.validated import is_nameable
 
+_MOST_HOOKS = 10
 _CHECK_AGAIN = "Then run `cudawhy check` again: it has not read the copy that was hidden."
 
 
 def mend_paths(draft: Draft) -> Draft:
+    # One folder on the search path serves any number of packages, and a hook only one.
+    has_hooks = len(draft.errors("library-off-path")) <= _MOST_HOOKS
     for found in draft.errors():
-        fix = path_fix(found, draft.snapshot)
-        if fix and fix.actions:
+        fix = path_fix(found, draft.snapshot, has_hooks)
+        if fix and fix.actions and fix not in draft.fixes:
             was_complete, draft = draft.snapshot.packages_complete, draft.asking(fix)
             if was_complete and not draft.snapshot.packages_complete:
                 draft = draft.noting(_CHECK_AGAIN)
     return draft
 
 
-def path_fix(found: Problem, snapshot: Snapshot) -> Fix | None:
+def path_fix(found: Problem, snapshot: Snapshot, has_hooks: bool = True) -> Fix | None:
     detail = found.detail
     if found.code == "ptx-compiling-disabled":
         return Fix("Let the driver compile PTX.", (SetVariable("CUDA_DISABLE_PTX_JIT", None),))
@@ -44,7 +47,7 @@ def path_fix(found: Problem, snapshot: Snapshot) -> Fix | None:
         return _other_copy(detail, snapshot)
     if isinstance(detail, MissingLibraries) and found.code == "library-off-path":
         names = [library.name for library in detail.libraries]
-        if can_preload(snapshot, names) and is_nameable(detail.package):
+        if has_hooks and can_preload(snapshot, names) and is_nameable(detail.package):
             return preload_fix(detail.package.name, names)
         return on_search_path(detail, snapshot)
     if not isinstance(detail, WrongLibrary) or not detail.winner or found.code == "glibc-too-old":
