@@ -37,7 +37,7 @@ def _admits(specifier: str, version: str | None) -> bool:
 
 def needed_by(snapshot: Snapshot, names: Iterable[str]) -> set[str]:
     """These, and what they need at any depth."""
-    return _reached(names, _needs(snapshot))
+    return reached(names, _needs(snapshot))
 
 
 def dependants(snapshot: Snapshot, names: Iterable[str]) -> set[str]:
@@ -46,14 +46,15 @@ def dependants(snapshot: Snapshot, names: Iterable[str]) -> set[str]:
     for asker, needs in _needs(snapshot).items():
         for name in needs:
             users.setdefault(name, set()).add(asker)
-    return _reached(names, users)
+    return reached(names, users)
 
 
 def _needs(snapshot: Snapshot) -> dict[str, set[str]]:
     return {one.name: {n.name for n in declared_needs(one.requires)} for one in snapshot.installed}
 
 
-def _reached(start: Iterable[str], edges: Mapping[str, Collection[str]]) -> set[str]:
+def reached(start: Iterable[str], edges: Mapping[str, Collection[str]]) -> set[str]:
+    """These, and all that the edges lead to."""
     found = set(start)
     waiting = list(found)
     while waiting:

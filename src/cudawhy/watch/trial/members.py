@@ -11,6 +11,7 @@ from cudawhy.model.installed import Installed
 from cudawhy.model.package import canonical_name
 from cudawhy.model.snapshot import Snapshot
 from cudawhy.model.trial import Member
+from cudawhy.plan.moves import reached
 from cudawhy.probe.trial.frameworks import FRAMEWORKS, OPERATORS
 from cudawhy.probe.trial.steps import STEPS
 from cudawhy.rules.subjects import is_gpu_package
@@ -48,7 +49,7 @@ class _Graph:
             one.name: {need.name for need in filter(None, map(parse_need, one.requires))}
             for one in snapshot.installed
         }
-        self.below = {name: _closure(name, needs) for name in needs}
+        self.below = {name: reached([name], needs) for name in needs}
         self._required = {name for user, names in needs.items() for name in names - {user}}
         self._modules = {one.name: _modules(one) for one in snapshot.installed}
         self._present = {module for one in snapshot.installed for module in one.modules}
@@ -98,15 +99,6 @@ class _Graph:
             return True
         others = (one for one in self._snapshot.packages if one.name != name)
         return name not in self._required and not any(map(is_gpu_package, others))
-
-
-def _closure(name: str, needs: dict[str, set[str]]) -> set[str]:
-    found, waiting = {name}, [name]
-    while waiting:
-        new = needs.get(waiting.pop(), set()) - found
-        found |= new
-        waiting += new
-    return found
 
 
 def _modules(one: Installed) -> list[str]:
